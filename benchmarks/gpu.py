@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from wholedoc.core.layouts import resolve_layout
-from wholedoc.nn import HatConfig, HatEncoder, Network
+from wholedoc.nn import HatConfig, HatEncoder, Network, PerLabelPooler
 from wholedoc.text.segments import Segments
 from wholedoc.training.reading import read
 from wholedoc.training.runtime import Runtime
@@ -30,7 +30,8 @@ def as_segments(ids):
 
 def our_jobs(ids, layers, runtime):
     config = HatConfig(resolve_layout("interleaved", layers), 50265, 768, 12, 3072, 512, 512)
-    network = Network(HatEncoder(config), "per-label", labels=2).to(runtime.device)
+    pooler = PerLabelPooler(config.width)
+    network = Network(HatEncoder(config), pooler, torch.nn.Linear(pooler.features, 2)).to(runtime.device)
     encoder, documents = runtime.frozen(network.encoder), [as_segments(row) for row in ids.cpu().numpy()]
 
     @torch.no_grad()

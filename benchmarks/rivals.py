@@ -6,6 +6,7 @@ import transformers
 from scipy import sparse
 
 from wholedoc.training.loop import Schedule, Stepper
+from wholedoc.training.losses import loss_named
 from wholedoc.training.objectives import Examples, FromTokens, Task
 from wholedoc.training.plan import gradient_tokens
 
@@ -45,14 +46,17 @@ def peer_training(model, ids, autocast=None):
 
 
 def our_training(network, runtime, documents):
-    """A step of the training loop with every layer trained. The embeddings are frozen, as they are by default."""
-    network.encoder.embeddings.requires_grad_(False)
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    """A step of the training loop with every weight trained."""
+    trained = [*network.parameters()]
     stepper = Stepper(Schedule("", [(5e-5, trained)], epochs=1, batch_size=len(documents)), runtime)
     rows, config = np.arange(len(documents)), network.encoder.config
     examples = Examples(documents, sparse.csr_array(np.eye(2, dtype=bool)[rows % 2]))
     budget = gradient_tokens(config, config.kinds.count("S"), runtime.activation_bytes)
     objective = FromTokens(
-        Task(network, runtime, False, "accuracy"), examples, examples, budget, np.random.default_rng(0)
+        Task(network, runtime, False, "accuracy", loss_named("cross-entropy", False, torch.ones(2))),
+        examples,
+        examples,
+        budget,
+        np.random.default_rng(0),
     )
     return lambda: stepper.step(objective.losses(rows), share_of_peak=1)

@@ -12,9 +12,10 @@ import torch
 import transformers
 
 from wholedoc import Document
+from wholedoc.core.labels import Labels
 from wholedoc.core.presets import DEFAULT_ENCODER
 from wholedoc.core.spec import Spec
-from wholedoc.models.neural.model import untrained
+from wholedoc.models.neural.assembly import untrained
 
 import rivals
 from harness import median_seconds, print_header, print_row, read_rows
@@ -54,7 +55,7 @@ def report(job, tokens, seconds, model, passes, rate):
 
 
 def prediction(texts, rates, rounds):
-    _, model = untrained(Spec(encoder="FacebookAI/roberta-base", device="cpu"), labels=2)
+    _, model = untrained(Spec(encoder="FacebookAI/roberta-base", device="cpu"), Labels((0, 1)))
     documents = openings(model, texts, 4096, count=1)
     model.scores(documents)
     ids, config = ids_of(model, documents, 4096), rivals.longformer_config()
@@ -66,7 +67,7 @@ def prediction(texts, rates, rounds):
 
 
 def training(texts, rates, rounds):
-    _, model = untrained(Spec(encoder=DEFAULT_ENCODER, device="cpu"), labels=2)
+    _, model = untrained(Spec(encoder=DEFAULT_ENCODER, device="cpu"), Labels((0, 1)))
     documents = openings(model, texts, 512, count=8)
     theirs = transformers.AutoModelForSequenceClassification.from_pretrained(DEFAULT_ENCODER)
     jobs = {

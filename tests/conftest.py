@@ -9,10 +9,24 @@ import toys
 torch.set_num_threads(1)  # tiny tensors: threads would only wait for each other
 
 
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_users_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHOLEDOC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("WHOLEDOC_CACHE_GB", raising=False)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHOLEDOC_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encoder")
-    toys.save_encoder(folder)
+    toys.save_encoder(folder, loudness=2)
     return str(folder)
 
 

@@ -20,6 +20,24 @@ def preset(request):
 
 
 @pytest.fixture(scope="module")
+def make(make, tmp_path_factory):
+    """With little or no fine-tuning, but epochs enough for a word layer, and a window that holds a toy text."""
+    toys.save_encoder(wide := tmp_path_factory.mktemp("wide"), positions=80, loudness=2)
+
+    def make_preset(preset, **options):
+        needs = {"epochs": 12, "word_units": 32} if "word_layer" in PRESETS[preset].defaults else {}
+        return make(preset, **options | needs | ({"encoder": wide} if preset == "bert" else {}))
+
+    return make_preset
+
+
+@pytest.fixture
+def reads_everything(preset):
+    if PRESETS[preset].defaults.get("segmenter") == "first":
+        pytest.skip(f"{preset} is the baseline that truncates")
+
+
+@pytest.fixture(scope="module")
 def fitted(make, preset):
     return make(preset).fit(*toys.single_label())
 
@@ -83,13 +101,13 @@ def test_scores_do_not_depend_on_batch_mates(fitted):
     assert fitted.predict_proba(texts[::-1])[::-1] == pytest.approx(together, abs=1e-5)
 
 
-def test_documents_that_differ_only_in_their_last_sentence(make, preset):
+def test_documents_that_differ_only_in_their_last_sentence(make, preset, reads_everything):
     body = toys.filler(random.Random(0), 2000)  # 10,000 words
     texts, labels = [f"{body} The {cue} {cue}." for cue in ("levy", "rent")], ["tax", "lease"]
     assert make(preset, epochs=0).fit(texts * 5, labels * 5).predict(texts).tolist() == labels
 
 
-def test_boilerplate_does_not_wash_out_cues_far_apart(make, preset):
+def test_boilerplate_does_not_wash_out_cues_far_apart(make, preset, reads_everything):
     rng = random.Random(0)
 
     def contract(labels, sentences):
@@ -97,7 +115,7 @@ def test_boilerplate_does_not_wash_out_cues_far_apart(make, preset):
         return opening + toys.filler(rng, sentences) + closing
 
     sets = [[], ["tax"], ["lease"], ["lease", "tax"]]
-    clf = make(preset, epochs=0).fit([contract(s, rng.randint(5, 100)) for s in sets * 40], sets * 40)
+    clf = make(preset, epochs=0).fit([contract(s, rng.randint(5, 100)) for s in sets * 60], sets * 60)
     assert clf.predict([contract(s, 100) for s in sets]) == sets
     assert clf.predict([contract(s, 1000) for s in sets]) == sets
 

@@ -15,10 +15,13 @@ SETTINGS = [
 ]
 
 
+@pytest.mark.parametrize("model", ["hat", "robert", "tobert", "cnn", "magnet"])
 @pytest.mark.parametrize(("device", "dtype"), SETTINGS)
-def test_trains_on_a_gpu_and_predicts_the_same_on_a_cpu(make, device, dtype, tmp_path):
+def test_trains_on_a_gpu_and_predicts_the_same_on_a_cpu(make, model, device, dtype, tmp_path):
     texts, labels = toys.single_label()
-    clf = make(device=device, dtype=dtype, epochs=2).fit([*texts, toys.filler(random.Random(0), 200)], [*labels, "tax"])
+    clf = make(model, device=device, dtype=dtype, epochs=8).fit(
+        [*texts, toys.filler(random.Random(0), 200)], [*labels, "tax"]
+    )
     assert clf.model_.model.network.head.weight.device.type == device
     assert clf.score(*toys.single_label(seed=1)) >= 0.95
     clf.save(tmp_path / "model")

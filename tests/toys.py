@@ -31,19 +31,23 @@ def tokenizer():
     return made
 
 
-def save_encoder(folder, model_type="bert", head="AutoModel", layers=2, spread=0.02):
-    """A random encoder as transformers saves one. Gives the transformers model."""
+def save_encoder(folder, model_type="bert", head="AutoModel", layers=2, spread=0.02, positions=POSITIONS, loudness=1):
+    """A random encoder as transformers saves one. Gives the transformers model.
+
+    `loudness` is how far words outweigh positions in it, as they do in a pretrained one.
+    """
     import transformers
 
     size = {"hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": layers, "initializer_range": spread}
     size |= {"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64}
-    size |= {"max_position_embeddings": POSITIONS + 2 * ("roberta" in model_type)}
+    size |= {"max_position_embeddings": positions + 2 * ("roberta" in model_type)}
     config = transformers.AutoConfig.for_model(model_type, vocab_size=len(VOCABULARY), pad_token_id=1, **size)
     torch.manual_seed(0)
     model = getattr(transformers, head).from_config(config).eval()
     with torch.no_grad():
         for parameter in model.parameters():  # so that a mix-up of biases or norms shows
             parameter += spread / 10 * torch.randn_like(parameter)
+        model.get_input_embeddings().weight *= loudness
     model.save_pretrained(folder)
     tokenizer().save(str(folder / "tokenizer.json"))
     return model

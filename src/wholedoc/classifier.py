@@ -12,6 +12,7 @@ import numpy as np
 from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log, speaking
 from wholedoc.core.spec import Device, Dtype, Spec
@@ -74,6 +75,13 @@ class Classifier:
         # scikit-learn's metrics need a numeric array for numbers, and numpy would turn a mix into strings.
         numeric = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
         return np.array(values, dtype=None if numeric else object)
+
+    @property
+    def label_graph_(self) -> LabelGraph:
+        """What a magnet head learned: `adjacency`, and the label vectors `before` and `after` training."""
+        if (graph := getattr(self.model_.model, "label_graph", None)) is None:
+            raise AttributeError('This model has no label graph. model="magnet" and head="magnet" learn one.')
+        return graph
 
     @property
     def _trained(self) -> TrainedModel:

@@ -21,7 +21,8 @@ def test_durations(time, seconds):
         {"seed": None},
         {"learning_rate": float("nan")},
         {"metric": "auc"},
-        {"stride": 5},
+        {"word_units": 10**6},
+        {"pooler": "gru"},
     ],
 )
 def test_a_bad_setting_names_its_flag(options):
@@ -42,7 +43,7 @@ def test_a_family_fits_any_depth(family):
     for depth in range(1, 25):
         layout = resolve_layout(family, depth)
         assert layout.count("S") == depth
-        assert "D" in layout
+        assert ("D" in layout) == (family != "plain")
 
 
 def test_layouts_by_name_string_and_json():

@@ -80,7 +80,7 @@ def test_equals_the_original_hat(positions):
     encoder = warm_started(checkpoint, checkpoint.config.layout)
     if positions == "without_segment_positions":
         encoder.segment_positions.weight.zero_()
-    pooler, head = pooling.pooler_named("max", 32).eval(), torch.nn.Linear(32, 3)
+    pooler, head = pooling.VectorPooler(32, pooling.masked_max).eval(), torch.nn.Linear(32, 3)
     for module, prefix in (pooler.dense, "pooler.dense"), (head, "classifier"):
         module.load_state_dict({kind: weights[f"{prefix}.{kind}"] for kind in ("weight", "bias")})
 

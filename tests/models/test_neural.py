@@ -7,11 +7,13 @@ import torch
 
 from wholedoc import Document, InputError
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.labels import Labels
 from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
 from wholedoc.models.neural import first_reading
-from wholedoc.models.neural.model import untrained
+from wholedoc.models.neural.assembly import untrained
 from wholedoc.nn import Batch
+from wholedoc.training.losses import loss_named
 from wholedoc.training.objectives import Examples, FromTokens, Task
 from wholedoc.training.reading import read
 
@@ -21,7 +23,9 @@ import toys
 def with_open_gates(encoder, **options):
     """A model whose D blocks do something."""
     torch.manual_seed(0)
-    _, model = untrained(Spec(**{"encoder": encoder, "layout": "SD|SD", "device": "cpu", "dtype": "fp32"} | options), 2)
+    _, model = untrained(
+        Spec(**{"encoder": encoder, "layout": "SD|SD", "device": "cpu", "dtype": "fp32"} | options), Labels((0, 1))
+    )
     for name, parameter in model.network.named_parameters():
         if name.endswith(("gate", "head.weight")):
             parameter.data.normal_(std=0.3)
@@ -90,7 +94,7 @@ def test_trains_in_half_precision(make, caplog):
 
 def gradients(model, documents, budget):
     examples = Examples(model.reader(documents), Corpus.of(documents, [0, 1]).targets)
-    task = Task(model.network, model.runtime, False, "accuracy")
+    task = Task(model.network, model.runtime, False, "accuracy", loss_named("cross-entropy", False, torch.ones(2)))
     model.network.pooler.dropout.p = 0
     model.network.zero_grad()
     loss = sum(FromTokens(task, examples, examples, budget, np.random.default_rng(0)).losses(np.arange(2)))
@@ -147,12 +151,11 @@ def test_reading_keeps_to_its_budget_and_gives_up_segments_before_documents(
 ):
     corpus = Corpus.of([long_document(10 + 7 * n) for n in range(100)], [0, 1] * 50)
     model, deadline = with_open_gates(encoder), Deadline(seconds)
-    train, valid = first_reading.read_within(
-        deadline, model, corpus, corpus.select(np.arange(0, 100, 9)), np.random.default_rng(0)
-    )
+    reader = first_reading.Reader(model, model.network.encoder, np.random.default_rng(0))
+    train, valid = reader.read_within(deadline, corpus, corpus.select(np.arange(0, 100, 9)))
     assert deadline.elapsed < seconds
     assert len(train.rows) >= documents
-    assert [len(vectors) for vectors in valid.vectors] == [len(segments) for segments in valid.segments] != []
+    assert [len(vectors) for vectors in valid.vectors] == [*map(len, valid.as_tokens(model.reader).inputs)] != []
     assert ("There was time to learn from" in caplog.text) == (train.share_read < 1) == (seconds < 1000)
 
 

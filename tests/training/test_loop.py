@@ -67,9 +67,9 @@ def test_short_documents_leave_their_share_to_long_ones():
     assert [fair_share(np.array([100, 10, 50]), budget) for budget in (160, 130, 70, 15)] == [np.inf, 70, 30, 5]
 
 
-@pytest.mark.parametrize(("seconds", "layers"), [(np.inf, 6), (660, 6), (520, 4), (150, 2), (90, 0)])
+@pytest.mark.parametrize(("seconds", "layers"), [(np.inf, 6), (330, 6), (260, 4), (150, 2), (90, 0)])
 def test_less_time_tunes_fewer_layers(seconds, layers):
-    assert layers_to_tune(depth=6, epochs=3, reading=100, validating=9, seconds=seconds) == layers
+    assert layers_to_tune(depth=6, reading=100, validating=9, seconds=seconds) == layers
 
 
 def test_fewer_tuned_layers_leave_memory_for_more_tokens():

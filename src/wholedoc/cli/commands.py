@@ -3,49 +3,30 @@
 import json as json_module
 import os
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
+from wholedoc.cli.flags import DEFAULT_SPEC, PLAIN, ColumnFlags, CommonSpec, Hardware, ModelFlags, specs_of
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import with_defaults
 from wholedoc.core.progress import Deadline, duration, log
-from wholedoc.core.spec import Device, Dtype, Spec
+
+if TYPE_CHECKING:
+    from wholedoc.core.corpus import Corpus
 
 app = App(
     name="wholedoc",
     help="Classify whole documents, however long they are.",
     help_format="plaintext",
-    default_parameter=Parameter(negative=(), show_default=False),
+    default_parameter=PLAIN,
     suppress_keyboard_interrupt=False,
 )
 
 
-@Parameter(name="*", group="Columns")
-@dataclass(frozen=True, kw_only=True)
-class ColumnFlags:
-    text: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
-    """Column that holds the text. Repeat it to join several. By default, columns are found by name."""
-    label: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
-    """Column that holds the labels. Repeat it for 0/1 columns."""
-    id: str | None = None
-    """Column that names each document."""
-    separator: Annotated[str | None, Parameter(name="--label-separator")] = None
-    """What stands between the labels in a cell, or none to keep cells whole."""
-
-
-@Parameter(name="*", group="Hardware")
-@dataclass(frozen=True, kw_only=True)
-class Hardware:
-    device: Device = "auto"
-    """Where a network runs."""
-    dtype: Dtype = "auto"
-    """Numeric format. auto picks the fastest that the hardware supports natively."""
-
-
-_SPEC, _COLUMNS, _HARDWARE = Spec(), ColumnFlags(), Hardware()
+_COMMON, _COLUMNS, _HARDWARE = CommonSpec(), ColumnFlags(), Hardware()
 
 
 @app.command(sort_key=1)
@@ -56,7 +37,7 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     valid: Path | None = None,
     overwrite: bool = False,
-    spec: Annotated[Spec, Parameter(name="*", group="Model")] = _SPEC,
+    spec: ModelFlags = DEFAULT_SPEC,
     columns: ColumnFlags = _COLUMNS,
 ) -> None:
     """Train a classifier on labelled documents.
@@ -75,8 +56,7 @@ def train(
     spec = with_defaults(spec)
     check_destination(output, overwrite)
     corpus = read_corpus(data, **asdict(columns))
-    held_out = None if valid is None else read_corpus(valid, known=corpus.labels, remembered=corpus.columns)
-    trained = train(spec, corpus, held_out, spent=clock.elapsed)
+    trained = train(spec, corpus, _read_like(corpus, valid), spent=clock.elapsed)
     try:
         trained.save(output, overwrite)
     except InputError as error:  # something took the place while the model trained
@@ -150,3 +130,74 @@ def evaluate(
         print(json_module.dumps(figures, indent=2))
     else:
         print_evaluation(figures)
+
+
+@app.command(sort_key=4)
+def compare(
+    data: Path,
+    /,
+    *,
+    models: Annotated[list[str], Parameter(name="--model", consume_multiple=False, json_list=False)],
+    valid: Path | None = None,
+    test: Path | None = None,
+    json: bool = False,
+    spec: Annotated[CommonSpec, Parameter(name="*", group="For every model that they fit")] = _COMMON,
+    columns: ColumnFlags = _COLUMNS,
+) -> None:
+    """Train several models on one split, and print one table.
+
+    Args:
+        data: A CSV or JSON Lines file, which may be compressed.
+        models: A model's name. Repeat it. In quotes it can have flags of its own: 'hat --head magnet'.
+        valid: Documents to validate on. By default, some of DATA are held out.
+        test: Documents to score on. By default, others of DATA are set aside.
+        json: Print the table as JSON.
+    """
+    from wholedoc.cli.tables import print_comparison
+    from wholedoc.data.reading import read_corpus
+    from wholedoc.workflows.compare import compare
+
+    specs = specs_of(models, spec)
+    corpus = read_corpus(data, **asdict(columns))
+    comparison = compare(specs, spec, corpus, _read_like(corpus, valid), _read_like(corpus, test))
+    if json:
+        print(json_module.dumps(asdict(comparison), indent=2))
+    else:
+        print_comparison(comparison)
+
+
+@app.command(sort_key=5)
+def models(*, json: bool = False) -> None:
+    """List the named models, and the parts that can be swapped.
+
+    Args:
+        json: Print them as JSON.
+    """
+    from wholedoc.cli.catalogue import catalogue
+    from wholedoc.cli.tables import print_catalogue
+
+    if json:
+        print(json_module.dumps(catalogue(), indent=2))
+    else:
+        print_catalogue(catalogue())
+
+
+@app.command(sort_key=6)
+def label_graph(model: Path, /, *, output: Annotated[Path, Parameter(alias="-o")], overwrite: bool = False) -> None:
+    """Write what a magnet head learned about the labels, as arrays and plots.
+
+    Args:
+        model: A model folder.
+        output: A folder for label_graph.npz, adjacency.png and label_vectors.png.
+        overwrite: Replace those files.
+    """
+    from wholedoc.models.trained import saved_label_graph
+    from wholedoc.report.label_plots import write_label_graph
+
+    write_label_graph(saved_label_graph(model), output, overwrite)
+
+
+def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":
+    from wholedoc.data.reading import read_corpus
+
+    return None if path is None else read_corpus(path, known=corpus.labels, remembered=corpus.columns)

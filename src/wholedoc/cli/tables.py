@@ -1,14 +1,18 @@
 """Results as tables for a terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wholedoc.core.predictions import Predictions
+from wholedoc.core.progress import duration
+
+if TYPE_CHECKING:
+    from wholedoc.core.predictions import Predictions
+    from wholedoc.workflows.compare import Comparison
 
 _OVERALL = {
     "accuracy": "accuracy",
@@ -20,7 +24,7 @@ _OVERALL = {
 }
 
 
-def print_predictions(predictions: Predictions) -> None:
+def print_predictions(predictions: "Predictions") -> None:
     rows = []
     for row, identifier in enumerate(predictions.ids):
         columns = predictions.chosen[row].nonzero()[0]
@@ -39,6 +43,25 @@ def print_evaluation(figures: dict[str, Any]) -> None:
     _print(["label"], ["precision", "recall", "F1", "support"], per_label)
     overall = (f"{figures['documents']:,}", *(f"{figures[key]:.3f}" for key in _OVERALL))
     _print([], ["documents", *_OVERALL.values()], [overall])
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    rows = []
+    for row in comparison.rows:
+        cells = [row.model, f"{row.score:.3f}", "{:.3f}-{:.3f}".format(*row.interval), f"{row.macro_f1:.3f}"]
+        if row.training_seconds is not None:
+            cells += [duration(row.training_seconds), f"{row.documents_per_second:,.0f}", f"{row.megabytes:,.1f}"]
+        rows.append(cells)
+    _print(["model"], [_OVERALL[comparison.metric], "95% interval", "macro-F1", "training", "docs/s", "MB"], rows)
+    print(f"Scored on {comparison.documents:,} documents that no model learned from or was tuned on.")
+
+
+def print_catalogue(catalogue: dict[str, Any]) -> None:
+    models, parts = catalogue["models"], ["segmenter", "encoder", "pooler", "head"]
+    _print(["--model", "what it is"], [], ((name, model["about"]) for name, model in models.items()))
+    rows = ([name, *(model[part] or "" for part in parts)] for name, model in models.items() if "head" in model)
+    _print(["--model", *parts], [], rows)
+    _print(["part", "choices"], [], ((part, ", ".join(values)) for part, values in catalogue["parts"].items()))
 
 
 def _print(words: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -31,6 +31,7 @@ FAMILIES: dict[str, Callable[[int], list[str]]] = {
     "early": lambda depth: _with_context(depth, range(depth // 4, depth // 4 + max(depth // 3, 1))),
     "late": lambda depth: _with_context(depth, range(depth - max(depth // 3, 1), depth)),
     "adhoc": lambda depth: ["S"] * depth + ["D"] * max(depth // 2, 1),
+    "plain": lambda depth: ["S"] * depth,  # the encoder as it came
 }
 
 

@@ -2,29 +2,52 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.layouts import resolve_layout
 
 Metric = Literal["accuracy", "micro_f1", "macro_f1"]
-Cut = Literal["sentences", "fixed", "windows"]
-Pool = Literal["per-label", "max", "attentive", "mean", "first", "last"]
+Cut = Literal["sentences", "fixed", "windows", "first"]
 WarmStart = Literal["grouped", "linear", "random", "embeds-only", "none"]
+Training = Literal["frozen", "two-stage", "end-to-end"]
+WordLayer = Literal["cnn", "bilstm", "bilstm-final"]
+Pool = Literal[
+    "per-label", "max", "attentive", "mean", "first", "last", "lstm", "transformer", "attention", "average", "vote"
+]
+Head = Literal["linear", "magnet", "chain", "label-tree"]
+Adjacency = Literal["cooccurrence", "binary", "xavier", "random", "identity"]
+Loss = Literal["cross-entropy", "class-balanced", "asymmetric"]
+Solver = Literal["svm", "logistic"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Dtype = Literal["auto", "fp32", "bf16", "fp16"]
+# A file's path until it is read, and then a mapping from labels to strings. A flag can only be the first.
+if TYPE_CHECKING:
+    PerLabel = Any
+else:
+    PerLabel = str
 
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
-_SMALLEST = {"epochs": 0, "seed": 0, "max_tokens": 1, "segment_length": 4, "stride": 1}
 _LARGEST = 2**31 - 1
+_RANGES = {
+    "epochs": (0, _LARGEST),
+    "seed": (0, _LARGEST),
+    "max_tokens": (1, _LARGEST),
+    "segment_length": (4, _LARGEST),
+    "stride": (1, _LARGEST),
+    "word_units": (2, 4096),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
+    """A setting that is None is left to the named model."""
+
     model: str = "auto"
-    """hat, linear, or auto: whichever of the two is better on validation."""
+    """A name from `wholedoc models`. auto keeps the better of linear and hat."""
     encoder: str | None = None
     """Hub name or folder of a BERT-family encoder. By default, all-MiniLM-L6-v2."""
     time: str | float | None = None
@@ -32,25 +55,49 @@ class Spec:
     metric: Metric = "micro_f1"
     """What selection and thresholds aim for. With one label per document, micro_f1 is accuracy."""
     epochs: int | None = None
-    """Most passes of fine-tuning. 0 leaves the encoder frozen."""
+    """Most passes of training the encoder. 0 leaves a pretrained one frozen."""
     learning_rate: float | None = None
-    """Peak rate of fine-tuning. By default it follows the encoder's width."""
+    """Peak rate of training the encoder. By default it follows the encoder's width."""
     seed: int = 0
     """Seed of the validation split and of training."""
     max_tokens: int | None = None
     """Read only this many tokens of each document. By default all are read."""
-    segmenter: Cut = "sentences"
-    """Pack whole sentences, cut fixed runs, or slide overlapping windows."""
+    segmenter: Cut | None = None
+    """Pack whole sentences, cut fixed runs, slide overlapping windows, or read only the first window."""
     segment_length: int | None = None
-    """Tokens in a segment, special ones included. By default, 128."""
+    """Tokens in a segment, special ones included. By default 128, or 200 in a window."""
     stride: int | None = None
     """Tokens between the starts of windows. By default, three quarters of a window."""
     layout: str | None = None
-    """interleaved (the default), early, late, adhoc, a name such as I1, or a string such as 'S|SD|D'."""
-    pooler: Pool = "per-label"
-    """How a document's segments are combined: by each label's own scores, or into one vector as in the paper."""
+    """interleaved, early, late, adhoc, plain, a name such as I1, or a string such as 'S|SD|D'."""
     warm_start: WarmStart = "grouped"
     """Which of the encoder's layers each block starts from."""
+    training: Training | None = None
+    """Leave the encoder as it is, tune it on single segments first, or tune it with the whole network."""
+    word_layer: WordLayer | None = None
+    """What reads the word vectors of cnn, bilstm and magnet."""
+    word_units: int | None = None
+    """Its filters, or its units in each direction."""
+    word_vectors: str | None = None
+    """A GloVe or word2vec file, or the encoder's: embeddings or contextual."""
+    pooler: Pool | None = None
+    """The aggregator: how a document's segments are combined."""
+    pool_over: Literal["vectors", "posteriors"] | None = None
+    """What the pooler sees of a segment: its vector, or its probability for each label."""
+    segment_positions: Literal["learned", "none"] | None = None
+    """Whether the transformer pooler knows the order of the segments."""
+    head: Head | None = None
+    """What scores the labels."""
+    adjacency: Adjacency | None = None
+    """What the magnet head's label graph starts as."""
+    descriptions: PerLabel | None = None
+    """For the magnet head: a file with the columns label and description. By default, labels' names are used."""
+    label_tree: PerLabel | None = None
+    """For the label-tree head: a file with the columns label and parent. By default, the tree is learned."""
+    loss: Loss | None = None
+    """What a network minimises. The last two favour rare labels."""
+    solver: Solver | None = None
+    """What is fitted to each label on TF-IDF."""
     device: Device = "auto"
     """Where the network runs."""
     dtype: Dtype = "auto"
@@ -59,9 +106,7 @@ class Spec:
     def __post_init__(self) -> None:
         for field in fields(self):
             if (value := getattr(self, field.name)) is not None or field.default is not None:
-                object.__setattr__(self, field.name, _checked(field.name, field.type, value))
-        if self.stride is not None and self.segmenter != "windows":
-            raise InputError("--stride only applies to --segmenter windows.")
+                object.__setattr__(self, field.name, _checked(field.name, value))
         if self.layout is not None:
             resolve_layout(self.layout, depth=1)
 
@@ -70,22 +115,34 @@ class Spec:
         return None if self.time is None else _seconds(self.time)
 
 
-def _checked(name: str, kind: Any, value: Any) -> Any:
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def choices(setting: str) -> tuple[str, ...]:
+    """The values that a setting can take, if they are a fixed few."""
+    kind = Spec.__annotations__[setting]
+    return next((get_args(member) for member in (kind, *get_args(kind)) if get_origin(member) is Literal), ())
+
+
+def _checked(name: str, value: Any) -> Any:
     """The value as a plain Python one, since a grid search hands over numpy's and a caller a Path."""
-    flag = "--" + name.replace("_", "-")
-    if get_origin(kind) is Literal and value not in get_args(kind):
-        raise InputError(f"{flag} must be one of {', '.join(get_args(kind))}, not {value!r}.")
-    if name in _SMALLEST:
-        if not isinstance(value, Integral) or not _SMALLEST[name] <= int(value) <= _LARGEST:
-            raise InputError(f"{flag} must be a whole number from {_SMALLEST[name]} to {_LARGEST}, not {value!r}.")
+    if choices(name) and value not in choices(name):
+        raise InputError(f"{flag(name)} must be one of {', '.join(choices(name))}, not {value!r}.")
+    if name in _RANGES:
+        least, most = _RANGES[name]
+        if not isinstance(value, Integral) or not least <= int(value) <= most:
+            raise InputError(f"{flag(name)} must be a whole number from {least} to {most}, not {value!r}.")
         return int(value)
     if name == "learning_rate":
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-            raise InputError(f"{flag} must be a number above 0, not {value!r}.")
+            raise InputError(f"{flag(name)} must be a number above 0, not {value!r}.")
         return float(value)
     if name == "time":
         seconds = _seconds(value)
         return value if isinstance(value, str) else seconds
+    if name in ("descriptions", "label_tree") and isinstance(value, Mapping):
+        return dict(value)
     return str(value)
 
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from wholedoc.core.errors import InputError
 
@@ -24,19 +24,25 @@ def format_of(path: Path) -> str:
     return inner.suffix.lower()
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def streaming(path: Path) -> Iterator[BinaryIO]:
     """The file's content, decompressed."""
-    content = io.BytesIO()
     try:
         with _opener(path)(path, "rb") as stream:
-            while content.tell() <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
-                content.write(chunk)
+            yield stream
     except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise InputError(
             f"{path} is cut short, damaged or not a {path.suffix} file ({error}). Copy or compress it again."
         ) from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    content = io.BytesIO()
+    with streaming(path) as stream:
+        while content.tell() <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+            content.write(chunk)
     if content.tell() > MAX_BYTES:
         raise InputError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes. Split it.")
     return content.getvalue()

@@ -48,7 +48,7 @@ def read_corpus(
     """
     before = remembered or Columns()
     names = *text, *label, id, *before.text, *before.label, before.id
-    table = _read_table(path, USUAL_NAMES | {key_of(name) for name in names if name})
+    table = read_table(path, USUAL_NAMES | {key_of(name) for name in names if name})
     # All of the text columns or none: a model that is shown part of its text would fail silently.
     text = text or (before.text if _present(table, before.text) else ())
     label, separator = label or _present(table, before.label), separator if separator is not None else before.separator
@@ -74,7 +74,7 @@ def _present(table: Table, names: Sequence[str]) -> list[str]:
     return [name for name in names if key_of(name) in keys]
 
 
-def _read_table(path: Path, expected: Collection[str]) -> Table:
+def read_table(path: Path, expected: Collection[str]) -> Table:
     formats = f"a {', '.join(_READERS)} file, which may be compressed as .gz or .xz"
     try:
         if path.is_dir():

@@ -90,7 +90,10 @@ def _finite(scores: Floats) -> Floats:
     return scores.astype(np.float64)
 
 
+def majority_answer(frequencies: Floats) -> Bools:
+    """The commonest training label, and any other that most documents have."""
+    return (np.arange(len(frequencies)) == frequencies.argmax()) | (frequencies > 0.5)
+
+
 def majority_score(frequencies: Floats, truth: Bools, multi_label: bool, metric: Metric) -> float:
-    """The score of always giving the commonest training label, and any other that most documents have."""
-    answer = (np.arange(len(frequencies)) == frequencies.argmax()) | (frequencies > 0.5)
-    return Tally.of(truth, np.broadcast_to(answer, truth.shape), multi_label).score(metric)
+    return Tally.of(truth, np.broadcast_to(majority_answer(frequencies), truth.shape), multi_label).score(metric)

@@ -22,15 +22,12 @@ class Tally:
     predicted: Ints  # [labels]
     support: Ints  # [labels]
     accuracy: float  # the share of documents with exactly the right labels
-    averaged: Bools  # [labels]: those that macro figures are the mean over
+    multi_label: bool
 
     @classmethod
     def of(cls, truth: Bools, chosen: Bools, multi_label: bool) -> Self:
-        predicted, support = chosen.sum(axis=0), truth.sum(axis=0)
-        # scikit-learn averages over every column of a label matrix, but only over the classes that occur.
-        averaged = (predicted + support > 0) | multi_label
         accuracy = float((truth == chosen).all(axis=1).mean())
-        return cls((truth & chosen).sum(axis=0), predicted, support, accuracy, averaged)
+        return cls((truth & chosen).sum(axis=0), chosen.sum(axis=0), truth.sum(axis=0), accuracy, multi_label)
 
     @property
     def precision(self) -> Floats:
@@ -53,7 +50,8 @@ class Tally:
         return self.macro(self.f1)
 
     def macro(self, per_label: Floats) -> float:
-        return float(per_label[self.averaged].mean())
+        # scikit-learn averages over every column of a label matrix, but only over the classes that occur.
+        return float(per_label[(self.predicted + self.support > 0) | self.multi_label].mean())
 
     def score(self, metric: Metric) -> float:
         return getattr(self, metric)

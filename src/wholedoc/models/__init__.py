@@ -9,6 +9,7 @@ from typing import Protocol
 from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
+from wholedoc.core.labels import Labels
 from wholedoc.core.presets import PRESETS
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec
@@ -45,12 +46,12 @@ class Fit:
 
 
 class Family(Protocol):
-    def check(self, spec: Spec) -> None:
+    def check(self, spec: Spec, labels: Labels) -> None:
         """Refuses settings that `fit` would refuse, so that no other model is trained first."""
 
     def fit(self, spec: Spec, split: Split, deadline: Deadline) -> Fit: ...
 
-    def load(self, folder: Path, spec: Spec) -> Model: ...
+    def load(self, folder: Path, spec: Spec, labels: Labels) -> Model: ...
 
 
 def family_of(spec: Spec) -> Family:
@@ -64,7 +65,8 @@ def within_cap(corpus: Corpus, reader: Reader, spec: Spec) -> Corpus:
     ends = reader.ends_of_first(spec.max_tokens, corpus.documents)
     if unread := (corpus.lengths - ends).sum():
         log.warning(
-            f"--max-tokens is {spec.max_tokens:,}: of {len(corpus):,} documents, {(corpus.lengths > ends).sum():,} "
-            f"were cut short, and {unread / corpus.lengths.sum():.0%} of the text is unread."
+            f"The model reads the first {spec.max_tokens:,} tokens: of {len(corpus):,} documents, "
+            f"{(corpus.lengths > ends).sum():,} were cut short, and {unread / corpus.lengths.sum():.0%} "
+            "of the text is unread."
         )
     return replace(corpus, documents=[d.up_to(end) for d, end in zip(corpus.documents, ends, strict=True)])

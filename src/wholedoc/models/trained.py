@@ -2,13 +2,15 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Columns, Corpus
+from wholedoc.core.errors import InputError
 from wholedoc.core.folder import new_folder, read_manifest, reading
+from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
@@ -58,7 +60,20 @@ class TrainedModel:
             spec = Spec(**manifest["spec"])
             # The hardware is this machine's to choose. Only a wish for full precision travels with the model.
             spec = replace(spec, device=device, dtype="fp32" if (dtype, spec.dtype) == ("auto", "fp32") else dtype)
-            labels = Labels(**manifest["labels"] | {"values": tuple(manifest["labels"]["values"])})
+            labels = _labels(manifest)
             rule = DecisionRule.from_json(**manifest["decision_rule"])
-            model = family_of(spec).load(folder, spec)
+            model = family_of(spec).load(folder, spec, labels)
             return cls(spec, labels, model, rule, Summary(**manifest["summary"]), Columns(**manifest["columns"]))
+
+
+def saved_label_graph(folder: Path) -> LabelGraph:
+    """Without loading the network."""
+    manifest = read_manifest(folder)
+    with reading(folder):
+        if manifest["spec"].get("head") != "magnet":
+            raise InputError(f"{folder} has no label graph. --model magnet and --head magnet learn one.")
+        return LabelGraph.load(folder, _labels(manifest).names)
+
+
+def _labels(manifest: dict[str, Any]) -> Labels:
+    return Labels(**manifest["labels"] | {"values": tuple(manifest["labels"]["values"])})

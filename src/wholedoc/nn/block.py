@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from wholedoc.nn.attention import attend, checked_heads
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
     "gelu_new": partial(F.gelu, approximate="tanh"),
@@ -15,7 +17,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Block(nn.Module):
-    """A post-LayerNorm layer. It has no dropout, which would cost a CPU the fused attention kernel.
+    """A post-LayerNorm encoder layer, `hidden` wide inside: four times `width` by default.
+
+    It has no dropout, which would cost a CPU the fused attention kernel.
 
     A `gated` block scales its change to the input by a learned vector that starts at zero. It begins as the
     identity, and so can be added to a pretrained encoder without harming it.
@@ -25,13 +29,14 @@ class Block(nn.Module):
         self,
         width: int,
         heads: int,
-        hidden: int,
+        hidden: int | None = None,
         eps: float = 1e-12,
         activation: str = "gelu",
         gated: bool = False,
     ) -> None:
         super().__init__()
-        self.heads = heads
+        hidden = hidden or 4 * width
+        self.heads = checked_heads(width, heads)
         self.activation = ACTIVATIONS[activation]
         self.qkv = nn.Linear(width, 3 * width)
         self.mix = nn.Linear(width, width)
@@ -41,15 +46,10 @@ class Block(nn.Module):
         self.output_norm = nn.LayerNorm(width, eps)
         self.gate = nn.Parameter(torch.zeros(width)) if gated else None
 
-    def forward(self, states: Tensor, mask: Tensor, positions: Tensor | None = None) -> Tensor:
-        """`states` is [sequences, length, width]; `mask` is [sequences, length], true where a slot is real."""
+    def forward(self, states: Tensor, mask: Tensor | None = None, positions: Tensor | None = None) -> Tensor:
+        """`states` is [..., length, width], and `mask` is as for `attend`."""
         x = states if positions is None else states + positions
-        x = self.attention_norm(x + self.mix(self._attend(x, mask)))
+        queries, keys, values = self.qkv(x).chunk(3, dim=-1)
+        x = self.attention_norm(x + self.mix(attend(queries, keys, values, mask, self.heads)))
         x = self.output_norm(x + self.down(self.activation(self.up(x))))
         return x if self.gate is None else states + self.gate * (x - states)
-
-    def _attend(self, x: Tensor, mask: Tensor) -> Tensor:
-        # each [sequences, heads, length, head width]
-        queries, keys, values = (y.transpose(1, 2) for y in self.qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(2))
-        attended = F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask[:, None, None])
-        return attended.transpose(1, 2).flatten(2)

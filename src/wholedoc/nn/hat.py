@@ -56,7 +56,7 @@ class HatEncoder(nn.Module):
 
     def __init__(self, config: HatConfig) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.width = config, config.width
         self.embeddings = Embeddings(config)
         self.segment_positions = nn.Embedding(config.segment_positions, config.width)
         self.blocks = nn.ModuleList(
@@ -79,6 +79,18 @@ class HatEncoder(nn.Module):
 
     def read(self, batch: Batch) -> Tensor:
         """The segments' vectors after the last S block: nearly all of the arithmetic."""
+        return self._vectors(*self._states(batch), batch.segments)
+
+    def tokens(self, batch: Batch) -> Tensor:
+        """[tokens, width]: their contextual states."""
+        return self._states(batch)[0]
+
+    def relate(self, vectors: Tensor, sections: Groups) -> Tensor:
+        """The closing D blocks."""
+        return sections.map(partial(self._across, list(range(self.first_closing, len(self.blocks)))), vectors)
+
+    def _states(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The tokens after the last S block, and what the D blocks have added to each segment."""
         tokens = self.embeddings(batch.ids, batch.positions)  # [tokens, width]
         context = tokens.new_zeros(())
         for kind, run in groupby(range(self.first_closing), key=self.config.kinds.__getitem__):
@@ -88,11 +100,7 @@ class HatEncoder(nn.Module):
                 vectors = self._vectors(tokens, context, batch.segments)
                 change = batch.sections.map(partial(self._across, list(run)), vectors) - vectors
                 tokens, context = tokens.index_add(0, batch.segments.starts, change), context + change
-        return self._vectors(tokens, context, batch.segments)
-
-    def relate(self, vectors: Tensor, sections: Groups) -> Tensor:
-        """The closing D blocks."""
-        return sections.map(partial(self._across, list(range(self.first_closing, len(self.blocks)))), vectors)
+        return tokens, context
 
     def _vectors(self, tokens: Tensor, context: Tensor, segments: Groups) -> Tensor:
         if self.config.pretrained_as_hat:

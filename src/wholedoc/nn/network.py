@@ -8,11 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wholedoc.core.spec import Pool
 from wholedoc.nn.batch import sections_of
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.nn.hat import HatEncoder
-from wholedoc.nn.pooling import PerLabelPooler, pooler_named
+from wholedoc.nn.magnet import MagnetHead
+from wholedoc.nn.pooling import EvidencePooler, PosteriorPooler, VectorPooler
+from wholedoc.nn.words import WordEncoder, WordTable
+
+Encoder = HatEncoder | WordEncoder
+Pooler = EvidencePooler | PosteriorPooler | VectorPooler
 
 
 class Standardiser(nn.Module):
@@ -35,30 +39,58 @@ class Standardiser(nn.Module):
         self.spread.copy_((normalised - self.centre).square().mean().sqrt().clamp(min=0.01))
 
 
+class Posteriors(nn.Module):
+    """A segment's probability for each label, for the pooler to see in place of its vector."""
+
+    def __init__(self, head: nn.Linear, multi_label: bool) -> None:
+        super().__init__()
+        self.head, self.multi_label = head, multi_label
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        scores = self.head(vectors)
+        probabilities = scores.sigmoid() if self.multi_label else scores.softmax(-1)
+        return probabilities * scores.shape[-1] ** 0.5  # as large as a standardised vector
+
+
 class Network(nn.Module):
     """It is cut after `encoder.read`: everything in `forward` is cheap, and can learn from cached vectors."""
 
-    def __init__(self, encoder: HatEncoder, pool: Pool, labels: int) -> None:
+    def __init__(
+        self, encoder: Encoder, pooler: Pooler, head: nn.Linear | MagnetHead, posteriors: Posteriors | None = None
+    ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.standardiser = Standardiser(encoder.config.width)
-        self.pooler = pooler_named(pool, encoder.config.width)
-        self.head = nn.Linear(self.pooler.features, labels)
-        nn.init.zeros_(self.head.weight)
+        self.standardiser = Standardiser(encoder.width)
+        self.posteriors = posteriors
+        self.pooler = pooler
+        self.head = head
 
     def forward(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """Each document's [segments, width] from `encoder.read` -> [documents, labels]"""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
         vectors = self.standardiser(self._related(documents, packing))
-        return groups.reduce(partial(self.pooler, head=self.head), vectors)
+        head = partial(F.linear, weight=self.head.weight, bias=self.head.bias)  # a label graph is run only once
+        return groups.reduce(partial(self.pooler, head=head), self.posteriors(vectors) if self.posteriors else vectors)
 
     @torch.no_grad()
-    def prepare(self, documents: Sequence[Tensor], most_segments: int, priors: Tensor, packing: Packing) -> None:
-        """Takes from the training data what needs no gradients. `priors` are the labels' logits."""
+    def standardise(self, documents: Sequence[Tensor], packing: Packing) -> None:
         self.standardiser.fit(self._related(documents, packing))
-        self.head.bias.copy_(priors)
-        if isinstance(self.pooler, PerLabelPooler):
+
+    @property
+    def source(self) -> HatEncoder | WordTable:
+        """The pretrained part."""
+        return self.encoder.source if isinstance(self.encoder, WordEncoder) else self.encoder
+
+    def expect(self, most_segments: int) -> None:
+        """Notes how long the longest training document is."""
+        if isinstance(self.pooler, EvidencePooler):
             self.pooler.most_segments.fill_(most_segments)
+
+    def of_segments(self, head: nn.Linear | MagnetHead, multi_label: bool) -> "Network":
+        """A classifier of single segments, on this one's encoder and standardiser."""
+        network = Network(self.encoder, PosteriorPooler(self.encoder.width, multi_label), head)
+        network.standardiser = self.standardiser
+        return network
 
     def _related(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """All the documents' final segment vectors, end to end."""

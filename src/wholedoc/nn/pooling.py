@@ -4,13 +4,13 @@ Every pooler takes `vectors` [documents, segments, width], their `mask` [documen
 scores `features` numbers, and gives [documents, labels].
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wholedoc.core.spec import Pool
 from wholedoc.nn.groups import Masked
 
 Head = Callable[[Tensor], Tensor]
@@ -41,6 +41,9 @@ def last(vectors: Tensor, mask: Tensor) -> Tensor:
     return vectors[torch.arange(len(mask), device=mask.device), mask.sum(1) - 1]
 
 
+POOLS: dict[str, Masked] = {"max": masked_max, "mean": masked_mean, "first": first, "last": last}
+
+
 class Attentive(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -66,41 +69,68 @@ class VectorPooler(nn.Module):
         return head(self.dropout(self.dense(self.pool(vectors, mask)).tanh()))
 
 
-class PerLabelPooler(nn.Module):
+class EvidencePooler(nn.Module, ABC):
     """The head scores every segment, and each label takes a soft maximum of its own scores.
 
-    So one label can rest on the first page and another on the fortieth. Beside each segment, the head sees a
-    summary of the document: its mean, and its opening, where titles and parties stand.
-
-    `most_segments` is the length of the longest training document, so that boilerplate beyond anything seen
-    in training cannot wash a cue out.
+    So one label can rest on the first page and another on the fortieth. `most_segments` is the length of the
+    longest training document, so that boilerplate beyond anything seen in training cannot wash a cue out.
     """
 
     most_segments: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, features: int) -> None:
         super().__init__()
         self.register_buffer("most_segments", torch.tensor(2**31))
-        self.features = 3 * width
-        self.segment = nn.Linear(width, width)
-        self.summary = nn.Linear(2 * width, width)
+        self.features = features
         self.dropout = nn.Dropout(DROPOUT)
 
     def forward(self, vectors: Tensor, mask: Tensor, head: Head) -> Tensor:
+        return soft_maximum(head(torch.cat(self.seen(vectors, mask), dim=-1)), mask, int(self.most_segments))
+
+    @abstractmethod
+    def seen(self, vectors: Tensor, mask: Tensor) -> list[Tensor]:
+        """What the head sees of each segment, in parts that are each [documents, segments, some features]."""
+
+
+class PerLabelPooler(EvidencePooler):
+    """Beside each segment, the head sees a summary of the document: its mean, and its opening, where titles stand."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(features=3 * width)
+        self.segment = nn.Linear(width, width)
+        self.summary = nn.Linear(2 * width, width)
+
+    def seen(self, vectors: Tensor, mask: Tensor) -> list[Tensor]:
         # The mean of many segments varies less than one does, so the opening is halved to match it.
         whole = torch.cat([masked_mean(vectors, mask), first(vectors, mask) / 2], dim=-1)
         summary = self._hidden(self.summary, self.dropout(whole))[:, None].expand_as(vectors)
         vectors = self.dropout(vectors)
-        scores = head(torch.cat([vectors, self._hidden(self.segment, vectors), summary], dim=-1))
-        return soft_maximum(scores, mask, int(self.most_segments))
+        return [vectors, self._hidden(self.segment, vectors), summary]
 
     def _hidden(self, layer: nn.Linear, inputs: Tensor) -> Tensor:
         return self.dropout(F.gelu(layer(inputs)))
 
 
-def pooler_named(name: Pool, width: int) -> VectorPooler | PerLabelPooler:
-    if name == "per-label":
-        return PerLabelPooler(width)
-    if name == "attentive":
-        return VectorPooler(width, Attentive(width))
-    return VectorPooler(width, {"max": masked_max, "mean": masked_mean, "first": first, "last": last}[name])
+class PosteriorPooler(nn.Module):
+    """RoBERT's baselines: the mean of the segments' probabilities, or their majority vote, as logits.
+
+    A vote's ties go to the higher mean. With one segment, the mean leaves the head's scores as they are.
+    """
+
+    def __init__(self, width: int, multi_label: bool, vote: bool = False) -> None:
+        super().__init__()
+        self.features, self.multi_label, self.vote = width, multi_label, vote
+        self.dropout = nn.Dropout(DROPOUT / 2)
+
+    def forward(self, vectors: Tensor, mask: Tensor, head: Head) -> Tensor:
+        scores = head(self.dropout(vectors))
+        if not self.multi_label:
+            return self._log_share(scores.log_softmax(-1), scores == scores.amax(-1, keepdim=True), mask)
+        chosen, passed_over = (self._log_share(F.logsigmoid(side), side > 0, mask) for side in (scores, -scores))
+        return chosen - passed_over
+
+    def _log_share(self, log_probabilities: Tensor, votes: Tensor, mask: Tensor) -> Tensor:
+        mean = soft_maximum(log_probabilities, mask, most=mask.shape[1])
+        if not self.vote:
+            return mean
+        return (votes & mask[..., None]).sum(1).log().logaddexp(mean) - mask.sum(1, keepdim=True).log1p()

@@ -1,7 +1,7 @@
 """Cutting documents into segments that fit an encoder. Every token lands in one."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -38,6 +38,19 @@ class Segments:
         kept = np.zeros(len(self), dtype=bool)
         kept[rows] = True
         return Segments(self.ids[kept.repeat(self.lengths)], self.lengths[kept], self.spans[kept])
+
+    def evenly_spaced(self, count: int) -> "Segments":
+        """At most `count` segments, from the first to the last."""
+        return self if count >= len(self) else self.select(evenly_spaced(count, len(self)))
+
+    def apart(self) -> list["Segments"]:
+        """Each segment as a document of its own."""
+        runs = np.split(self.ids, np.cumsum(self.lengths)[:-1])
+        return [Segments(ids, self.lengths[n : n + 1], self.spans[n : n + 1]) for n, ids in enumerate(runs)]
+
+
+def evenly_spaced(count: int, among: int) -> Ints:
+    return np.linspace(0, among - 1, count).round().astype(int)
 
 
 @dataclass(frozen=True)
@@ -76,23 +89,25 @@ class Segmenter:
         return self.length - sum(map(len, self._special_ids))
 
     def __call__(self, documents: Sequence[Document]) -> list[Segments]:
-        tokens = tokenize(self._plain, [document.text for document in documents])
-        return [self._segments(*pair) for pair in zip(documents, tokens, strict=True)]
+        return [self._segments(*pair) for pair in self._tokenized(documents)]
 
     def ends_of_first(self, count: int, documents: Sequence[Document]) -> list[int]:
         """For each document, the character offset before which it has at most `count` tokens."""
-        ends = []
+        return [
+            int(tokens.starts[count]) if len(tokens.ids) > count else len(document.text)
+            for document, tokens in self._tokenized(documents)
+        ]
+
+    def _tokenized(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Tokens]]:
         for first in range(0, len(documents), _DOCUMENTS_AT_ONCE):
-            texts = [document.text for document in documents[first : first + _DOCUMENTS_AT_ONCE]]
-            for text, tokens in zip(texts, tokenize(self._plain, texts), strict=True):
-                ends.append(int(tokens.starts[count]) if len(tokens.ids) > count else len(text))
-        return ends
+            some = documents[first : first + _DOCUMENTS_AT_ONCE]
+            yield from zip(some, tokenize(self._plain, [document.text for document in some]), strict=True)
 
     def _segments(self, document: Document, tokens: Tokens) -> Segments:
         # Each token reaches to the start of the next, so spans cover white space too.
         edges = np.append(tokens.starts, len(document.text))
         runs, spans = [], []
-        for start, end in document.parts:
+        for start, end in [(0, len(document.text))] if self.cut == "first" else document.parts:
             first, last = _tokens_at([start, end], tokens, document.text)
             for low, high in self._runs(document.text, start, end, first, last, tokens):
                 runs.append(tokens.ids[low:high])
@@ -109,7 +124,8 @@ class Segmenter:
         if self.cut == "sentences":
             ends = [start + offset for offset in sentence_ends(text[start:end])]
             return _packed(first, _tokens_at(ends, tokens, text), self.room)
-        stride = self.room if self.cut == "fixed" else self.stride or max(self.room * 3 // 4, 1)
+        # Under `first` the text was cut short before it came here, where the loss is counted and reported.
+        stride = self.stride or max(self.room * 3 // 4, 1) if self.cut == "windows" else self.room
         return [(low, min(low + self.room, last)) for low in range(first, last - self.room + stride, stride)]
 
 

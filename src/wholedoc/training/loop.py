@@ -1,7 +1,7 @@
 """The one training loop. What is learned, and from what, is the objective's business."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,8 +14,11 @@ from wholedoc.core.progress import Deadline, log, progress
 from wholedoc.metrics.decisions import Validation
 from wholedoc.training.runtime import Runtime
 
+Rates = list[tuple[float, Sequence[Tensor]]]  # peak learning rates, and what is trained at each
+
 WARM_UP = 0.05
 WEIGHT_DECAY = 0.01
+MOST_VALIDATIONS = 15  # many epochs are short ones, and validating each would take longer than training
 MOST_BAD_STEPS = 12  # in a row. fp16 needs a few to find its loss scale
 
 
@@ -33,10 +36,10 @@ class Objective(Protocol):
 @dataclass(frozen=True)
 class Schedule:
     name: str
-    rates: list[tuple[float, list[nn.Parameter]]]  # peak learning rates, and what is trained at each
+    rates: Rates
     epochs: int
     batch_size: int
-    patience: int = 3  # epochs
+    patience: int = 3  # validations
     seconds: float = math.inf  # until the last validation starts
 
 
@@ -64,8 +67,8 @@ def optimise(
 
 
 def _epochs(objective: Objective, schedule: Schedule, stepper: "Stepper", rng: np.random.Generator) -> Iterator[int]:
-    """Yields after each epoch. The rate follows the steps or the clock, whichever is further on, so that a run
-    that is short of time still ends annealed."""
+    """Yields when it is time to validate. The rate follows the steps or the clock, whichever is further on,
+    so that a run that is short of time still ends annealed."""
     clock = Deadline(schedule.seconds)
     per_epoch = math.ceil(len(objective) / schedule.batch_size)
     total, steps = per_epoch * schedule.epochs, 0
@@ -81,8 +84,12 @@ def _epochs(objective: Objective, schedule: Schedule, stepper: "Stepper", rng: n
                     return
                 if clock.left < clock.elapsed / steps:
                     break
-            yield epoch
-            if clock.left < clock.elapsed / steps:
+            if steps < per_epoch:
+                log.warning(f"{schedule.name}: there was time for {steps / per_epoch:.0%} of the examples.")
+            out_of_time = clock.left < clock.elapsed / steps
+            if out_of_time or (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0:
+                yield epoch
+            if out_of_time:
                 return
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn import functional as F
 
 from wholedoc.core.arrays import Ints
 from wholedoc.core.spec import Metric
@@ -17,6 +16,7 @@ from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.batch import Batch, filled
 from wholedoc.nn.network import Network
 from wholedoc.text.segments import Segments
+from wholedoc.training.losses import LossFunction
 from wholedoc.training.reading import read
 from wholedoc.training.runtime import Runtime
 
@@ -30,6 +30,12 @@ class Examples(Generic[Input]):
     inputs: Sequence[Input]
     targets: sparse.csr_array  # [inputs, labels]
 
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def first(self, count: int) -> "Examples[Input]":
+        return Examples(self.inputs[:count], self.targets[:count])
+
 
 @dataclass(frozen=True)
 class Task:
@@ -37,6 +43,7 @@ class Task:
     runtime: Runtime
     multi_label: bool
     metric: Metric
+    loss: LossFunction
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,13 @@ class Classification(ABC, Generic[Input]):
     valid: Examples[Input]
 
     def __len__(self) -> int:
-        return len(self.train.inputs)
+        return len(self.train)
 
     def losses(self, rows: Ints) -> Iterator[Tensor]:
         self.task.network.train()
         targets = torch.from_numpy(self.train.targets[rows].toarray()).to(self.task.runtime.device, torch.float32)
-        loss = F.binary_cross_entropy_with_logits if self.task.multi_label else F.cross_entropy
         for part, scores in self._scored([self.train.inputs[row] for row in rows]):
-            yield loss(scores, targets[part], reduction="sum") / len(rows)
+            yield self.task.loss(scores, targets[part]) / len(rows)
 
     @torch.no_grad()
     def validate(self) -> Validation:

@@ -20,17 +20,17 @@ def fair_share(lengths: Ints, affordable: float) -> float:
     return float(shares[(shares < rising).argmax()])
 
 
-def layers_to_tune(depth: int, epochs: int, reading: float, validating: float, seconds: float) -> int:
-    """As many upper layers as leave time for two epochs; or a third of them, for half an epoch; or none.
+def layers_to_tune(depth: int, reading: float, validating: float, seconds: float) -> int:
+    """As many upper layers as leave time for an epoch; or a third of them, for half an epoch; or none.
 
     `reading` and `validating` are the seconds of one pass without gradients over each part of the data.
     """
 
     def cost(layers: int, passes: float) -> float:
-        return passes * reading * (1 + _BACKWARD_COST * layers / depth) + math.ceil(passes) * validating
+        return passes * reading * (1 + _BACKWARD_COST * layers / depth) + validating
 
     fewest = max(depth // 3, 1)
-    affordable = [layers for layers in range(fewest, depth + 1) if cost(layers, min(epochs, 2)) <= seconds]
+    affordable = [layers for layers in range(fewest, depth + 1) if cost(layers, 1) <= seconds]
     return max(affordable, default=fewest if cost(fewest, 0.5) <= seconds else 0)
 
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from wholedoc.nn.batch import Batch, filled, in_sections
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segments
 from wholedoc.training.runtime import Runtime
 
 
 @torch.no_grad()
-def read(encoder: HatEncoder, documents: Sequence[Segments], runtime: Runtime) -> Sequence[Tensor]:
+def read(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> Sequence[Tensor]:
     """Each document's [segments, width], as `encoder.read` gives them."""
     sections = [section for document in documents for section in in_sections(document)]
     with runtime.autocast():

@@ -10,6 +10,7 @@ from torch import nn
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.spec import Device, Dtype
+from wholedoc.nn.block import Block
 from wholedoc.nn.groups import Packing
 
 M = TypeVar("M", bound=nn.Module)
@@ -60,12 +61,12 @@ class Runtime:
         return nullcontext() if self.dtype == "fp32" else torch.autocast(self.device.type, _DTYPES[self.dtype])
 
     def frozen(self, module: M) -> M:
-        """The module for use without gradients, its matrices converted once and not on every call."""
+        """The module for use without gradients, its blocks' matrices converted once and not on every call."""
         if self.dtype == "fp32":
             return module
         tables = {id(part): part for part in module.modules() if isinstance(part, nn.Embedding)}
         copy = deepcopy(module, memo=tables)
-        for part in copy.modules():
+        for part in (part for block in copy.modules() if isinstance(block, Block) for part in block.children()):
             if isinstance(part, nn.Linear):
                 part.to(_DTYPES[self.dtype])
         return copy

@@ -1,13 +1,12 @@
-"""`--model auto`: tries each named model while there is time, and compares them on the same held-out documents."""
+"""`--model auto`: tries each candidate while there is time, and compares them on the same held-out documents."""
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import EncoderUnavailableError
-from wholedoc.core.presets import PRESETS, with_defaults
+from wholedoc.core.presets import candidates
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split
@@ -39,11 +38,8 @@ def best_fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
 
 
 def _fits_in_time(spec: Spec, split: Split, deadline: Deadline) -> list[Fit]:
-    candidates = [with_defaults(replace(spec, model=name)) for name in PRESETS]
-    for candidate in candidates:
-        family_of(candidate).check(candidate)
     fits: list[Fit] = []
-    for candidate in candidates:
+    for candidate in candidates(spec):
         if fits and (reason := _reason_to_stop(fits[-1], split.valid, deadline)):
             log.info(f"Not trying {candidate.model}: {reason}.")
             continue

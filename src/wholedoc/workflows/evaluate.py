@@ -6,21 +6,28 @@ import numpy as np
 
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.labels import Labels
 from wholedoc.core.progress import log
 from wholedoc.metrics.scores import Tally, calibration_error
 from wholedoc.models.trained import TrainedModel
 
 
-def evaluate(model: TrainedModel, corpus: Corpus) -> dict[str, Any]:
-    """The figures of `wholedoc evaluate --json`. A label that the model never saw counts as missed."""
+def scorable(corpus: Corpus, known: Labels) -> Corpus:
+    """The labelled documents, with a model's labels as their first columns."""
     if not corpus.labelled.any():
         raise InputError("None of the documents is labelled, so there is nothing to evaluate against.")
     if unlabelled := int((~corpus.labelled).sum()):
         log.warning(f"{unlabelled:,} documents are not labelled and are left out.")
-    corpus = corpus.select(corpus.labelled).aligned_with(model.labels)
-    if unseen := corpus.labels.names[len(model.labels) :]:
+    corpus = corpus.select(corpus.labelled).aligned_with(known)
+    if unseen := corpus.labels.names[len(known) :]:
         log.warning(f"The model never saw these labels, so they count as missed: {listing(unseen)}.")
+    return corpus
 
+
+def evaluate(model: TrainedModel, corpus: Corpus) -> dict[str, Any]:
+    """The figures of `wholedoc evaluate --json`. A label that the model never saw counts as missed."""
+    corpus = scorable(corpus, model.labels)
+    unseen = corpus.labels.names[len(model.labels) :]
     predictions, truth, multi_label = model.predict(corpus), corpus.truth, model.labels.multi_label
     tally = Tally.of(truth, np.pad(predictions.chosen, ((0, 0), (0, len(unseen)))), multi_label)
     figures = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1, "support": tally.support}

@@ -7,9 +7,10 @@ import numpy as np
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Labels
-from wholedoc.core.presets import AUTO, with_defaults
+from wholedoc.core.presets import AUTO, candidates, with_defaults
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec
+from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
@@ -22,9 +23,9 @@ def train(spec: Spec, corpus: Corpus, valid: Corpus | None = None, spent: float 
     """`spent` is how many seconds of the budget are gone already, as in reading the files."""
     spec = with_defaults(spec)
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
-    corpus = _usable(corpus, "training")
-    _check_learnable(corpus)
-    split = hold_out(corpus, spec.seed) if valid is None else _given_split(corpus, _usable(valid, "validation"))
+    corpus = usable(corpus, "training")
+    spec = prepared(spec, corpus)
+    split = hold_out(corpus, spec.seed) if valid is None else _given_split(corpus, usable(valid, "validation"))
     labels = corpus.labels
     log.info(
         f"Training on {len(split.train):,} documents and validating on {len(split.valid):,}, "
@@ -39,7 +40,16 @@ def train(spec: Spec, corpus: Corpus, valid: Corpus | None = None, spent: float 
     return TrainedModel(fit.spec, labels, fit.model, rule, summary, corpus.columns)
 
 
-def _usable(corpus: Corpus, purpose: str) -> Corpus:
+def prepared(spec: Spec, corpus: Corpus) -> Spec:
+    """Refuses what could not be trained on this corpus, and reads the files that the spec names."""
+    _check_learnable(corpus)
+    spec = with_label_files(with_defaults(spec), corpus.labels)
+    for candidate in candidates(spec):
+        family_of(candidate).check(candidate, corpus.labels)
+    return spec
+
+
+def usable(corpus: Corpus, purpose: str) -> Corpus:
     unlabelled, empty = ~corpus.labelled, corpus.labelled & corpus.empty
     for rows, reason in (unlabelled, "are not labelled"), (empty, "have no text"):
         if rows.any():

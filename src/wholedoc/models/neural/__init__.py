@@ -1,6 +1,6 @@
-"""The neural family: a segmenter, a pretrained encoder made into a HAT, a pooler and a head."""
+"""The neural family: a segmenter, an encoder, a pooler and a head."""
 
-from wholedoc.models.neural.model import check, load
-from wholedoc.models.neural.stages import fit
+from wholedoc.models.neural.assembly import check, load
+from wholedoc.models.neural.recipes import fit
 
 __all__ = ["check", "fit", "load"]

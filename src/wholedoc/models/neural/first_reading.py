@@ -1,4 +1,4 @@
-"""The first pass over the data: it caches segment vectors, measures the speed, and keeps to a time budget."""
+"""The first pass over the data: it gathers segment vectors, measures the speed, and keeps to a time budget."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from torch import Tensor
 
 from wholedoc.core.arrays import Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, duration, log, progress
+from wholedoc.models.neural.cached import VectorCache
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.nn.batch import filled
-from wholedoc.text.segments import Segments
+from wholedoc.nn.network import Encoder
+from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.objectives import Examples
 from wholedoc.training.plan import fair_share
 from wholedoc.training.reading import read
 
@@ -33,54 +35,38 @@ class Reading:
 
     corpus: Corpus
     rows: list[int] = field(default_factory=list)
-    segments: list[Segments] = field(default_factory=list)  # all of each document's
     vectors: list[Tensor] = field(default_factory=list)  # of the segments that were read, in fp16 on the CPU
+    most_segments: int = 0  # in one document, read or not
     characters: float = 0  # that were read
-    seconds: float = 0
 
     @cached_property
     def lengths(self) -> Ints:
         return self.corpus.lengths.clip(min=1)
 
     @property
-    def targets(self) -> sparse.csr_array:
-        return self.corpus.targets[self.rows]
-
-    @property
     def share_read(self) -> float:
         return float(self.characters / self.lengths.sum())
 
     @property
-    def seconds_for_all(self) -> float:
-        return self.seconds / self.share_read
+    def as_vectors(self) -> Examples[Tensor]:
+        return Examples(self.vectors, self.corpus.targets[self.rows])
+
+    def as_tokens(self, segmenter: Segmenter) -> Examples[Segments]:
+        return Examples(segmenter([self.corpus.documents[row] for row in self.rows]), self.corpus.targets[self.rows])
+
+    def add(self, row: int, vectors: Tensor, segments: int, share: float) -> None:
+        self.rows.append(row)
+        self.vectors.append(vectors)
+        self.most_segments = max(self.most_segments, segments)
+        self.characters += self.lengths[row] * share
 
 
-def read_within(
-    deadline: Deadline, model: NeuralModel, train: Corpus, valid: Corpus, rng: np.random.Generator
-) -> tuple[Reading, Reading]:
-    """Short of time, it samples the segments of long training documents, which costs a model far less than
-    losing documents does. Validation documents are read whole, as new ones will be, or not at all."""
-    reader = _Reader(model, rng)
-    if deadline.left < math.inf:
-        reader.measure_speed(train.documents)
-    held_out = reader.read("Reading for validation", valid, deadline.left * _FOR_VALIDATION, whole=True)
-    taught = reader.read("Reading", train, deadline.left * _FOR_TRAINING, whole=False)
-    log.info(f"Reading took {duration(held_out.seconds + taught.seconds)}.")
-    if taught.share_read < 1:
-        log.warning(
-            f"There was time to learn from {taught.share_read:.0%} of the training text, spread over "
-            f"{len(taught.rows):,} of {len(train):,} documents; reading all of it takes "
-            f"{duration(taught.seconds_for_all)}. Prediction always reads everything."
-        )
-    if held_out.share_read < 1:
-        log.warning(f"There was time to validate on {len(held_out.rows):,} of the {len(valid):,} held-out documents.")
-    return taught, held_out
-
-
-class _Reader:
-    def __init__(self, model: NeuralModel, rng: np.random.Generator) -> None:
-        self.segmenter, self.runtime, self.rng = model.reader, model.runtime, rng
-        self.encoder = model.runtime.frozen(model.network.encoder)
+class Reader:
+    def __init__(
+        self, model: NeuralModel, encoder: Encoder, rng: np.random.Generator, cache: VectorCache | None = None
+    ) -> None:
+        self.segmenter, self.runtime = model.reader, model.runtime
+        self.encoder, self.rng, self.cache = encoder, rng, cache
         self.speed = math.inf  # characters a second
 
     def measure_speed(self, documents: Sequence[Document]) -> None:
@@ -90,10 +76,36 @@ class _Reader:
             read(self.encoder, self.segmenter([Document(text)]), self.runtime)[0].cpu()
             self.speed = len(text) / clock.elapsed
 
-    def read(self, task: str, corpus: Corpus, seconds: float, whole: bool) -> Reading:
+    def read_within(self, deadline: Deadline, train: Corpus, valid: Corpus) -> tuple[Reading, Reading]:
+        """Short of time, it samples the segments of long training documents, which costs a model far less than
+        losing documents does."""
+        clock = Deadline()
+        held_out = self.read_held_out(valid, deadline.left * _FOR_VALIDATION)
+        taught = self._read("Reading", train, deadline.left * _FOR_TRAINING, whole=False)
+        log.info(f"Reading took {duration(clock.elapsed)}.")
+        if taught.share_read < 1:
+            log.warning(
+                f"There was time to learn from {taught.share_read:.0%} of the training text, spread over "
+                f"{len(taught.rows):,} of {len(train):,} documents; reading all of it takes "
+                f"{duration(taught.lengths.sum() / self.speed)}. Prediction always reads everything."
+            )
+        return taught, held_out
+
+    def read_held_out(self, valid: Corpus, seconds: float) -> Reading:
+        """Validation documents are read whole, as new ones will be, or not at all."""
+        if seconds < math.inf:
+            self.measure_speed(valid.documents)
+        held_out = self._read("Reading for validation", valid, seconds, whole=True)
+        if held_out.share_read < 1:
+            log.warning(f"There was time to validate on {len(held_out.rows):,} of {len(valid):,} held-out documents.")
+        return held_out
+
+    def _read(self, task: str, corpus: Corpus, seconds: float, whole: bool) -> Reading:
         """In random order, sharing out the time that is left afresh before each batch."""
         clock, reading = Deadline(seconds), Reading(corpus)
-        waiting = self.rng.permutation(len(corpus)) if whole else _every_label_first(corpus, self.rng)
+        order = self.rng.permutation(len(corpus)) if whole else every_label_first(corpus, self.rng)
+        waiting = self._recall(reading, order)
+        recalled = reading.characters
         with progress(task) as advance:
             while len(waiting) and (clock.left or not reading.rows):
                 affordable, lengths = self.speed * clock.left, reading.lengths[waiting]
@@ -104,35 +116,42 @@ class _Reader:
                 costs = np.minimum(lengths, share)
                 size = next(filled(costs, min(self.runtime.batch_characters, affordable))).stop
                 self._add(reading, waiting[:size].tolist(), share)
-                waiting, self.speed = waiting[size:], reading.characters / clock.elapsed
-                advance(max(reading.characters / (reading.characters + costs[size:].sum()), clock.used))
-        reading.seconds = clock.elapsed
+                done = reading.characters - recalled
+                waiting, self.speed = waiting[size:], done / clock.elapsed
+                advance(max(done / (done + costs[size:].sum()), clock.used))
+        # In the same order whatever was cached, so that the cache does not change the model.
+        places = np.argsort(np.argsort(order)[reading.rows])
+        reading.rows, reading.vectors = [reading.rows[n] for n in places], [reading.vectors[n] for n in places]
         return reading
 
+    def _recall(self, reading: Reading, rows: Ints) -> Ints:
+        """Takes what the cache has, and gives the other rows."""
+        found = self.cache.get(reading.corpus.documents) if self.cache else {}
+        for row, vectors in found.items():
+            reading.add(row, vectors, len(vectors), share=1)
+        if found:
+            log.info(f"The vectors of {len(found):,} of {len(rows):,} documents are in the cache.")
+        return rows[~np.isin(rows, [*found])]
+
     def _add(self, reading: Reading, rows: list[int], share: float) -> None:
-        segments, lengths = (
-            self.segmenter([reading.corpus.documents[row] for row in rows]),
-            reading.lengths[rows],
+        documents = [reading.corpus.documents[row] for row in rows]
+        segments = self.segmenter(documents)
+        counts = (
+            max(round(len(whole) * min(share / n, 1)), 2)
+            for whole, n in zip(segments, reading.lengths[rows], strict=True)
         )
-        samples = [_sampled(whole, share / length) for whole, length in zip(segments, lengths, strict=True)]
-        reading.rows += rows
-        reading.segments += segments
-        reading.vectors += [vectors.half().cpu() for vectors in read(self.encoder, samples, self.runtime)]
-        for length, whole, sample in zip(lengths, segments, samples, strict=True):
-            reading.characters += length * (len(sample.ids) / len(whole.ids))
+        samples = [whole.evenly_spaced(count) for whole, count in zip(segments, counts, strict=True)]
+        vectors = [matrix.half().cpu() for matrix in read(self.encoder, samples, self.runtime)]
+        for row, matrix, whole, sample in zip(rows, vectors, segments, samples, strict=True):
+            reading.add(row, matrix, len(whole), len(sample.ids) / len(whole.ids))
+        if self.cache:
+            complete = [n for n in range(len(rows)) if len(samples[n]) == len(segments[n])]
+            self.cache.put([documents[n] for n in complete], [vectors[n] for n in complete])
 
 
-def _every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
+def every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
     """A shuffle that starts with an example of each label, so that the clock cannot cut off a rare one."""
     order = rng.permutation(len(corpus))
     places, labels = corpus.targets[order].nonzero()
     early = np.isin(np.arange(len(order)), places[np.unique(labels, return_index=True)[1]])
     return np.concatenate([order[early], order[~early]])
-
-
-def _sampled(document: Segments, share: float) -> Segments:
-    """That share of the segments, evenly spaced from the first to the last."""
-    if share >= 1:
-        return document
-    count = min(max(round(len(document) * share), 2), len(document))
-    return document.select(np.linspace(0, len(document) - 1, count).round().astype(int))

@@ -1,0 +1,37 @@
+"""`wholedoc models`: the named models and their parts, from the tables that training uses."""
+
+from typing import Any
+
+from wholedoc.core.presets import AUTO, AUTO_CANDIDATES, PRESETS, with_defaults
+from wholedoc.core.spec import Spec, choices, flag
+
+_PARTS = (
+    "segmenter",
+    "word_layer",
+    "word_vectors",
+    "training",
+    "pooler",
+    "pool_over",
+    "head",
+    "adjacency",
+    "loss",
+    "solver",
+)
+
+
+def catalogue() -> dict[str, Any]:
+    models = {name: _parts(name) for name in PRESETS}
+    about_auto = {"about": f"The default: the better of {' and '.join(AUTO_CANDIDATES)}"}
+    parts = {flag(part): choices(part) or ("embeddings", "contextual", "FILE") for part in _PARTS}
+    return {"models": {AUTO: about_auto} | models, "parts": parts}
+
+
+def _parts(name: str) -> dict[str, str | None]:
+    spec, preset = with_defaults(Spec(model=name)), PRESETS[name]
+    head: str | None
+    if preset.family == "linear":
+        encoder, head = "TF-IDF", spec.solver if spec.head == "linear" else spec.head
+    else:
+        transformer = "transformer" if spec.layout == "plain" else "HAT"
+        encoder, head = f"{spec.word_layer}, {spec.word_vectors}" if spec.word_layer else transformer, spec.head
+    return {"segmenter": spec.segmenter, "encoder": encoder, "pooler": spec.pooler, "head": head, "about": preset.about}

@@ -1,0 +1,69 @@
+"""Flags that several commands share."""
+
+import shlex
+from dataclasses import dataclass, fields
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from wholedoc.core.errors import InputError
+from wholedoc.core.presets import shared_by
+from wholedoc.core.spec import Device, Dtype, Spec, flag
+
+PLAIN = Parameter(negative=(), show_default=False)
+
+ModelFlags = Annotated[Spec, Parameter(name="*", group="Model")]
+
+DEFAULT_SPEC = Spec()
+
+
+@Parameter(name="*", group="Columns")
+@dataclass(frozen=True, kw_only=True)
+class ColumnFlags:
+    text: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
+    """Column that holds the text. Repeat it to join several. By default, columns are found by name."""
+    label: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
+    """Column that holds the labels. Repeat it for 0/1 columns."""
+    id: str | None = None
+    """Column that names each document."""
+    separator: Annotated[str | None, Parameter(name="--label-separator")] = None
+    """What stands between the labels in a cell, or none to keep cells whole."""
+
+
+@Parameter(name="*", group="Hardware")
+@dataclass(frozen=True, kw_only=True)
+class Hardware:
+    device: Device = "auto"
+    """Where a network runs."""
+    dtype: Dtype = "auto"
+    """Numeric format. auto picks the fastest that the hardware supports natively."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonSpec(Spec):
+    """The settings for several models at once. Those are named by a flag of their own."""
+
+    model: Annotated[str, Parameter(parse=False)] = "auto"
+
+
+def specs_of(models: list[str], common: Spec) -> dict[str, Spec]:
+    """Each of `models` is a name and perhaps flags of its own, such as 'hat --head magnet'."""
+    if len(set(models)) < len(models):
+        raise InputError("The same --model is given twice.")
+    own = [_own_settings(model) for model in models]
+    return dict(zip(models, shared_by(common, own), strict=True))
+
+
+def _own_settings(model: str) -> dict[str, object]:
+    def settings(*, spec: ModelFlags = DEFAULT_SPEC) -> None: ...
+
+    parser = App(default_command=settings, default_parameter=PLAIN, help_flags=(), version_flags=())
+    try:
+        words = ["--model", *shlex.split(model)]
+        spec = parser.parse_args(words, exit_on_error=False, print_error=False)[1].kwargs["spec"]
+    except (CycloptsError, ValueError) as error:
+        raise InputError(f"In --model {model!r}: {error}") from error
+    given = {word.partition("=")[0] for word in words}
+    if shared := given & {"--seed", "--metric"}:
+        raise InputError(f"{shared.pop()} must be the same for every model. Give it outside the quotes.")
+    return {field.name: getattr(spec, field.name) for field in fields(Spec) if flag(field.name) in given}

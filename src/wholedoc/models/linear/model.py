@@ -1,0 +1,62 @@
+"""TF-IDF, a matrix of weights, and how its margins become the labels' scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+from scipy import sparse
+
+from wholedoc.core.arrays import Floats
+from wholedoc.core.document import Document
+from wholedoc.core.folder import read_json, write_arrays, write_json
+from wholedoc.core.labels import Labels
+from wholedoc.core.spec import Spec
+from wholedoc.models.linear.chain import Chain
+from wholedoc.models.linear.tree import Tree
+from wholedoc.text.ngrams import Tfidf, end_of_first
+
+_DOCUMENTS_AT_ONCE = 1000
+
+
+class WordReader:
+    def ends_of_first(self, count: int, documents: Sequence[Document]) -> list[int]:
+        return [end_of_first(count, document.text) for document in documents]
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    tfidf: Tfidf
+    weights: Floats  # [features, labels], or for a tree [features, nodes]
+    bias: Floats
+    head: Chain | Tree | None = None
+
+    reader = WordReader()
+    contents = (
+        "the words of the training text, the word pairs that two or more documents share, "
+        "how common each is, and a weight for each under each label"
+    )
+
+    def scores(self, documents: Sequence[Document]) -> Floats:
+        texts = [document.text for document in documents]
+        groups = (texts[first : first + _DOCUMENTS_AT_ONCE] for first in range(0, len(texts), _DOCUMENTS_AT_ONCE))
+        return np.concatenate([self.scores_of(self.tfidf(group)) for group in groups])
+
+    def scores_of(self, features: sparse.csr_array) -> Floats:
+        margins = features @ self.weights + self.bias
+        return self.head.scores(margins) if self.head else margins
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "words.json", self.tfidf.words)
+        arrays = {"keys": self.tfidf.keys, "idf": self.tfidf.idf, "longest": self.tfidf.longest}
+        arrays |= {"weights": self.weights, "bias": self.bias}
+        write_arrays(folder / "model.safetensors", arrays | (vars(self.head) if isinstance(self.head, Chain) else {}))
+
+
+def load(folder: Path, spec: Spec, labels: Labels) -> LinearModel:
+    arrays = load_file(folder / "model.safetensors")
+    tfidf = Tfidf(read_json(folder / "words.json"), arrays["keys"], arrays["idf"], float(arrays["longest"]))
+    chain = Chain(arrays["order"], arrays["links"]) if spec.head == "chain" else None
+    tree = Tree.of(spec.label_tree, labels.names) if spec.label_tree else None
+    return LinearModel(tfidf, arrays["weights"], arrays["bias"], chain or tree)

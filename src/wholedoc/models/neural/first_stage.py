@@ -1,0 +1,99 @@
+"""The first of two stages: tuning the encoder on single segments that inherit their document's labels.
+
+The result is cached. Models that differ only in what follows the encoder therefore share it, and its vectors too.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from wholedoc.core.cache import Cache, digest
+from wholedoc.core.corpus import Corpus
+from wholedoc.core.progress import Deadline, duration, log
+from wholedoc.core.spec import Spec
+from wholedoc.models.neural.assembly import linear_head
+from wholedoc.models.neural.cached import fingerprint
+from wholedoc.models.neural.first_reading import Reader, every_label_first
+from wholedoc.models.neural.model import NeuralModel
+from wholedoc.models.neural.stages import Stages, epochs_to_see
+from wholedoc.nn.hat import HatEncoder
+from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.objectives import Examples
+from wholedoc.training.plan import fair_share, layers_to_tune
+from wholedoc.training.reading import read
+
+MOST_SEGMENTS = 20_000  # in an epoch, though every document gives one at least
+
+_PROBE_SEGMENTS = 1500  # for the head to start from
+_HELD_OUT_SEGMENTS = 400
+_FOR_SECOND_STAGE = 1.4  # readings of all the text
+_FOR_PROBE = 0.1  # of this stage's time
+
+
+def tune_on_segments(
+    spec: Spec, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, deadline: Deadline
+) -> None:
+    settings = spec.epochs, spec.learning_rate, spec.loss, spec.seed, spec.seconds, train.labels.multi_label
+    data = ([digest(d) for d in part.documents] + part.targets.tolil().rows.tolist() for part in (train, valid))
+    cache, key = Cache(), digest(fingerprint(encoder, model.runtime, model.reader), MOST_SEGMENTS, settings, *data)
+    if saved := cache.get([key])[0]:
+        log.info("The encoder was tuned on these documents before, and is in the cache.")
+        encoder.load_state_dict(safetensors.torch.load(saved))
+        return
+
+    seconds, speed = math.inf, math.inf
+    if deadline.left < math.inf:
+        reader = Reader(model, model.runtime.frozen(encoder), np.random.default_rng())
+        reader.measure_speed(train.documents)
+        reading = (train.lengths.sum() + valid.lengths.sum()) / reader.speed
+        seconds, speed = deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
+    # With random numbers of its own, so that what follows is the same whether or not it came from the cache.
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(spec.seed)
+        if seconds > 0 and _tune(spec, model, encoder, train, valid, Deadline(seconds), speed):
+            cache.put({key: safetensors.torch.save(encoder.state_dict())})
+        else:
+            log.info(f"The encoder stays frozen: one pass over the data takes {duration(train.lengths.sum() / speed)}.")
+
+
+def _tune(
+    spec: Spec, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, clock: Deadline, speed: float
+) -> bool:
+    """Whether there was time for it. `speed` is in characters a second."""
+    rng, labels = np.random.default_rng(spec.seed), train.labels
+    taught = _single_segments(train.select(every_label_first(train, rng)), model.reader, MOST_SEGMENTS)
+    each = np.mean([np.diff(segment.spans).sum() + 1 for segment in taught.inputs]) / speed  # seconds to read one
+    affordable = max(int(min(_FOR_PROBE * clock.left / max(each, 1e-9), _PROBE_SEGMENTS)), 1)
+    held_out = _single_segments(
+        valid.select(rng.permutation(len(valid))[:_HELD_OUT_SEGMENTS]), model.reader, _HELD_OUT_SEGMENTS
+    )
+    held_out = held_out.first(affordable)
+    spec = replace(spec, head="linear", epochs=spec.epochs or epochs_to_see(4000, len(taught), fewest=1, most=10))
+    depth, validating = encoder.config.kinds.count("S"), each * len(held_out)
+    layers = layers_to_tune(depth, each * len(taught), validating, clock.left * (1 - 2 * _FOR_PROBE))
+    if not layers:
+        return False
+
+    log.info(f"Tuning the encoder on {len(taught):,} single segments, spread over every document.")
+    network = model.network.of_segments(linear_head(encoder.width, len(labels)), labels.multi_label)
+    stages = Stages(spec, network.to(model.runtime.device), model.runtime, labels.multi_label, rng)
+    frozen = model.runtime.frozen(encoder)
+    probe, check = (
+        Examples(read(frozen, p.inputs, model.runtime), p.targets) for p in (taught.first(affordable), held_out)
+    )
+    stages.standardise(probe)
+    best = stages.train_head((probe, check), clock.left * _FOR_PROBE, "Starting a head on single segments")
+    stages.fine_tune(encoder, layers, (taught, held_out), clock.left - validating, best)
+    return True
+
+
+def _single_segments(corpus: Corpus, segmenter: Segmenter, most: int) -> Examples[Segments]:
+    """Evenly spaced segments of each document, as many as its share of `most` allows, as examples of their own."""
+    documents = segmenter(corpus.documents)
+    share = max(int(min(fair_share(np.array([len(document) for document in documents]), most), most)), 1)
+    samples = [document.evenly_spaced(share) for document in documents]
+    rows = np.arange(len(samples)).repeat([len(sample) for sample in samples])
+    return Examples([segment for sample in samples for segment in sample.apart()], corpus.targets[rows])

@@ -1,0 +1,63 @@
+"""Scaled dot-product attention (Vaswani et al. 2017): one routine, and the layers on it."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, heads: int = 1) -> Tensor:
+    """softmax(Q K^T / sqrt(d)) V for each head's d columns. Each input is [..., length, width].
+
+    `mask` is true where a key may be seen: [..., keys] for padding, or [..., queries, keys].
+    A query that may see no key gets zeros.
+    """
+    if mask is not None:
+        if mask.dtype.is_floating_point:  # torch would add it to the scores, and so hide nothing
+            raise TypeError("An attention mask is boolean: true where a key may be seen.")
+        mask = (mask.unsqueeze(-2) if mask.ndim < keys.ndim else mask).unsqueeze(-3).bool()
+    # each [..., heads, length, head width]
+    queries, keys, values = (x.unflatten(-1, (heads, -1)).transpose(-2, -3) for x in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask).transpose(-2, -3).flatten(-2)
+
+
+def checked_heads(width: int, heads: int) -> int:
+    if heads < 1 or width % heads:
+        raise ValueError(f"A width of {width} cannot be shared equally among {heads} heads.")
+    return heads
+
+
+class SingleHeadAttention(nn.Module):
+    """softmax((X Wq)(Z Wk)^T / sqrt(n_latent)) Z Wv, with no bias, residual or output projection.
+
+    `n_latent` and `n_out` are `n_in` by default. Dropout acts on the inputs. The interface is Attention.jl's.
+    """
+
+    heads = 1
+
+    def __init__(self, n_in: int, *, n_latent: int | None = None, n_out: int | None = None, dropout: float = 0) -> None:
+        super().__init__()
+        self.query = nn.Linear(n_in, n_latent or n_in, bias=False)
+        self.key = nn.Linear(n_in, n_latent or n_in, bias=False)
+        self.value = nn.Linear(n_in, n_out or n_in, bias=False)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
+        """[..., queries, n_in] -> [..., queries, n_out]. The context is `x` by default; `mask` is as for `attend`."""
+        x = self.dropout(x)
+        context = x if context is None else self.dropout(context)
+        return attend(self.query(x), self.key(context), self.value(context), mask, self.heads)
+
+
+class MultiHeadAttention(nn.Module):
+    """`heads` of those side by side, each with its share of `n_latent`, and a projection of them to `n_out`."""
+
+    def __init__(
+        self, n_in: int, heads: int, *, n_latent: int | None = None, n_out: int | None = None, dropout: float = 0
+    ) -> None:
+        super().__init__()
+        n_latent = n_latent or n_in
+        self.attention = SingleHeadAttention(n_in, n_latent=n_latent, n_out=n_latent, dropout=dropout)
+        self.attention.heads = checked_heads(n_latent, heads)
+        self.mix = nn.Linear(n_latent, n_out or n_in, bias=False)
+
+    def forward(self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
+        return self.mix(self.attention(x, context, mask))

@@ -1,0 +1,52 @@
+import random
+
+import numpy as np
+import pytest
+
+from wholedoc import Classifier, load
+from wholedoc.models.linear.chain import Chain
+from wholedoc.models.linear.tree import Tree
+
+TOPICS = {"oats": "farm", "rye": "farm", "tin": "mine", "zinc": "mine"}
+
+
+def reports(size=200):
+    rng = random.Random(0)
+    labels = [rng.choice(list(TOPICS)) for _ in range(size)]
+    return [f"{TOPICS[label]} {label} {TOPICS[label]} note{rng.randrange(50)}" for label in labels], labels
+
+
+def test_a_chain_passes_on_only_the_labels_that_it_gives():
+    chain = Chain(order=np.array([2, 0, 1]), links=np.array([[0, 5, 0], [0, 0, 0], [3, 0, 0]], dtype=float))
+    assert chain.scores(np.array([[-1.0, -1, 1], [-1, -1, -1]])).tolist() == [[2, 4, 1], [-1, -1, -1]]
+
+
+def test_a_chain_learns_that_one_label_brings_another():
+    rng = random.Random(0)
+    sets = [rng.choice([["grain"], ["grain", "oats"], ["grain", "oats"], ["tin"], []]) for _ in range(400)]
+    clf = Classifier("chain").fit([f"note{rng.randrange(9)}" for _ in sets], sets)
+    (_, oats, tin), *_ = links = clf.model_.model.head.links
+    assert oats > 0.5 and tin < -0.5
+    assert not links[:, 0].any()  # grain is the commonest, and comes first
+
+
+def test_a_label_is_as_likely_as_the_weakest_step_on_its_path():
+    tree = Tree.of({"a": "g", "b": "a", "g": "", "unused": "other"}, ["a", "b", "c"])
+    assert tree.parents.tolist() == [3, 3, -1, 4, -1]  # a's own leaf and b, in group a, in group g
+    assert tree.scores(np.array([[9, 2, 1, 9, -3], [9, 2, 1, 9, 9]])) == pytest.approx(
+        np.array([[-3, -3, 1], [8.7, 2, 1]]), abs=0.05
+    )
+
+
+def test_a_learned_tree_groups_labels_that_share_words():
+    tree = Classifier("label-tree").fit(*reports()).model_.spec.label_tree
+    assert tree["oats"] == tree["rye"] != tree["tin"] == tree["zinc"]
+
+
+def test_a_given_tree_is_followed_and_saved(tmp_path):
+    (path := tmp_path / "tree.csv").write_text("label,parent\noats,x\ntin,x\nrye,y\nx,top\n")
+    Classifier("label-tree", label_tree=path).fit(*reports()).save(tmp_path / "model")
+    path.unlink()
+    clf = load(tmp_path / "model")
+    assert clf.label_tree == {"oats": "x", "tin": "x", "rye": "y", "x": "top", "zinc": ""}
+    assert clf.score(*reports()) == 1
