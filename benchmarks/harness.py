@@ -2,21 +2,58 @@
 
 import json
 import lzma
+import os
+import shlex
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
+from wholedoc.models.neural.cached import fingerprint
+from wholedoc.models.trained import TrainedModel
+from wholedoc.nn.batch import filled
+from wholedoc.training.reading import read
 
-def wholedoc(*arguments):
-    """Runs the command as a user would, and gives its stdout and how many seconds it took."""
+
+def wholedoc(*arguments, cache=None):
+    """Runs the command as a user would, and gives its stdout and how many seconds it took.
+
+    It starts with an empty cache, unless it is given the folder of one to share.
+    """
     start = time.perf_counter()
     command = [sys.executable, "-m", "wholedoc", *map(str, arguments)]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return output, time.perf_counter() - start
+    with TemporaryDirectory() as empty:
+        environment = os.environ | {"WHOLEDOC_CACHE": str(cache or empty)}
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=environment).stdout
+        return output, time.perf_counter() - start
+
+
+def train_each(runs, data, output):
+    """Trains those of the named `runs` that are not in `output` yet. They share a cache, which starts empty."""
+    for name, options in runs.items():
+        if not (output / name).exists():
+            _, seconds = wholedoc("train", data, "-o", output / name, *shlex.split(options), cache=output / "cache")
+            print(f"{name} trained in {seconds:.0f} s", flush=True)
+    return {name: TrainedModel.load(output / name) for name in runs}
+
+
+@torch.no_grad()
+def choices_on_one_encoder(models, documents):
+    """Each model's chosen labels. The models read alike, so the documents are read once and not once for each."""
+    parts = [trained.model for trained in models.values()]
+    assert len({fingerprint(part.network.encoder, part.runtime, part.reader) for part in parts}) == 1
+    first, chosen = parts[0], {name: [] for name in models}
+    for rows in filled([len(document.text) for document in documents], first.runtime.batch_characters):
+        vectors = read(first.network.encoder, first.reader(documents[rows]), first.runtime)
+        for name, trained in models.items():
+            scores = trained.model.network.eval()(vectors, first.runtime.packing).cpu().numpy()
+            chosen[name].append(trained.rule.choose(trained.rule.probabilities(scores)))
+    return {name: np.concatenate(parts) for name, parts in chosen.items()}
 
 
 def train_and_test(train, test, model, *options):
@@ -47,6 +84,10 @@ def median_seconds(jobs, rounds):
                 torch.cuda.synchronize()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def percent(*fractions):
+    return [f"{100 * fraction:.1f}" for fraction in fractions]
 
 
 def print_row(*cells):

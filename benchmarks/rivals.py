@@ -8,7 +8,7 @@ from scipy import sparse
 from wholedoc.training.loop import Schedule, Stepper
 from wholedoc.training.losses import loss_named
 from wholedoc.training.objectives import Examples, FromTokens, Task
-from wholedoc.training.plan import gradient_tokens
+from wholedoc.training.plan import WORD_LAYER_TOKENS, gradient_tokens
 
 
 def longformer_config(**size):
@@ -46,12 +46,13 @@ def peer_training(model, ids, autocast=None):
 
 
 def our_training(network, runtime, documents):
-    """A step of the training loop with every weight trained."""
-    trained = [*network.parameters()]
+    """A step of the training loop with every weight trained, except those under a word layer."""
+    frozen = set() if network.source is network.encoder else set(network.source.parameters())
+    trained = [parameter for parameter in network.parameters() if parameter not in frozen]
     stepper = Stepper(Schedule("", [(5e-5, trained)], epochs=1, batch_size=len(documents)), runtime)
-    rows, config = np.arange(len(documents)), network.encoder.config
+    rows, config = np.arange(len(documents)), None if frozen else network.encoder.config
     examples = Examples(documents, sparse.csr_array(np.eye(2, dtype=bool)[rows % 2]))
-    budget = gradient_tokens(config, config.kinds.count("S"), runtime.activation_bytes)
+    budget = gradient_tokens(config, config.kinds.count("S"), runtime.activation_bytes) if config else WORD_LAYER_TOKENS
     objective = FromTokens(
         Task(network, runtime, False, "accuracy", loss_named("cross-entropy", False, torch.ones(2))),
         examples,

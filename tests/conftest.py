@@ -26,7 +26,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encoder")
-    toys.save_encoder(folder, loudness=2)
+    toys.save_encoder(folder, loudness=3)
     return str(folder)
 
 

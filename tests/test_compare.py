@@ -28,7 +28,7 @@ def test_models_lists_every_preset_and_its_parts(cli):
 def test_compare_scores_every_model_on_documents_that_none_was_given(cli, data, encoder, monkeypatch):
     given, train = [], compare.train
     monkeypatch.setattr(compare, "train", lambda spec, *data: given.append((spec, data[0].ids)) or train(spec, *data))
-    models = "--model", "chain", "--model", "cnn --head magnet --epochs=5"
+    models = "--model", "chain", "--model", "cnn --head magnet --epochs=5 --word_units 64"
     code, out, _ = cli("compare", data, *models, "--encoder", encoder, "--loss", "asymmetric", "--epochs", 1, "--json")
     table = json.loads(out)
     assert code == 0
@@ -36,6 +36,7 @@ def test_compare_scores_every_model_on_documents_that_none_was_given(cli, data, 
         ("chain", None, 1),
         ("magnet", "asymmetric", 5),
     ]
+    assert given[1][0].word_units == 64
     assert given[0][1] == given[1][1] and len(given[0][1]) + table["documents"] == 160
     *trained, majority = table["rows"]
     assert majority["model"] == "majority baseline" and majority["megabytes"] is None
@@ -66,6 +67,13 @@ def test_compare_refuses_a_bad_model_before_it_trains_any(cli, data, last, messa
     monkeypatch.delattr(compare, "train")
     code, _, err = cli("compare", data, "--model", "linear", "--model", *last)
     assert code == 2 and message in err
+
+
+def test_compare_keeps_the_other_rows_when_one_model_fails(cli, data, tmp_path):
+    (tmp_path / "german.txt").write_text("der 1 2\nmiete 3 4\n")
+    failing = f"cnn --word-vectors {tmp_path / 'german.txt'}"
+    table = json.loads(cli("compare", data, "--model", "linear", "--model", failing, "--json")[1])
+    assert table["rows"][0]["model"] == "linear" and "another language" in table["failed"][failing]
 
 
 def test_the_interval_equals_a_plain_bootstrap(monkeypatch):

@@ -22,7 +22,7 @@ def preset(request):
 @pytest.fixture(scope="module")
 def make(make, tmp_path_factory):
     """With little or no fine-tuning, but epochs enough for a word layer, and a window that holds a toy text."""
-    toys.save_encoder(wide := tmp_path_factory.mktemp("wide"), positions=80, loudness=2)
+    toys.save_encoder(wide := tmp_path_factory.mktemp("wide"), positions=80, loudness=3)
 
     def make_preset(preset, **options):
         needs = {"epochs": 12, "word_units": 32} if "word_layer" in PRESETS[preset].defaults else {}
@@ -115,7 +115,7 @@ def test_boilerplate_does_not_wash_out_cues_far_apart(make, preset, reads_everyt
         return opening + toys.filler(rng, sentences) + closing
 
     sets = [[], ["tax"], ["lease"], ["lease", "tax"]]
-    clf = make(preset, epochs=0).fit([contract(s, rng.randint(5, 100)) for s in sets * 60], sets * 60)
+    clf = make(preset, epochs=0).fit([contract(s, rng.randint(5, 100)) for s in sets * 40], sets * 40)
     assert clf.predict([contract(s, 100) for s in sets]) == sets
     assert clf.predict([contract(s, 1000) for s in sets]) == sets
 
@@ -141,6 +141,12 @@ def test_a_moved_folder_gives_the_same_answers(fitted_multi, tmp_path):
     assert np.array_equal(loaded.model_.rule.thresholds, fitted_multi.model_.rule.thresholds)
     assert loaded.predict(texts) == fitted_multi.predict(texts)
     assert {path.suffix for path in (tmp_path / "there").iterdir()} == {".json", ".md", ".safetensors"}
+
+
+def test_a_loaded_model_can_be_fitted_again(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    texts, labels = toys.single_label(3)
+    assert load(tmp_path / "model", device="cpu").fit(texts, labels).model_.summary.documents == 3
 
 
 def test_survives_the_trip_to_a_worker_process(fitted):

@@ -9,8 +9,11 @@ import pytest
 from scipy import sparse
 
 from wholedoc import Classifier, Document, InputError, load
+from wholedoc.core.corpus import Corpus
 from wholedoc.core.spec import choices
+from wholedoc.models.neural.first_stage import _single_segments
 from wholedoc.models.neural.label_graph import starting_adjacency
+from wholedoc.text.segments import Segmenter
 
 import toys
 
@@ -76,6 +79,15 @@ def test_parts_that_do_not_fit_are_refused_before_training(make, model, options,
 def test_too_many_labels_to_pair_up_are_refused(make, model):
     with pytest.raises(InputError, match="5,000 at most"):
         make(model).fit(["rent", "levy"], [list(range(5001)), [0]])
+
+
+@pytest.mark.parametrize(("most", "each"), [(10, 1), (200, 5)])
+def test_the_first_stage_samples_every_document_and_not_only_openings(most, each):
+    corpus = Corpus.of([["rent"] * 9] * 40, list(range(40)))
+    sample = _single_segments(corpus, Segmenter(toys.tokenizer()), most, np.random.default_rng(0))
+    assert len(sample) == 40 * each
+    assert (sample.first(40).targets.sum(axis=0) == 1).all()
+    assert len({segment.spans[0, 0] for segment in sample.first(40).inputs}) >= 5
 
 
 def test_bert_reads_one_window_and_reports_the_rest(make, caplog):

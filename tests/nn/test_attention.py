@@ -30,41 +30,46 @@ def assert_same_with_gradients(ours, theirs, inputs):
     torch.testing.assert_close(*gradients, atol=1e-12, rtol=0)
 
 
-def masks(batch, kind):
-    """A mask for 4 queries and 6 keys, and which pairs it lets through."""
-    mask = torch.rand(*batch, *{"keys": [6], "pairs": [4, 6], None: [6]}[kind]) < (0.6 if kind else 2)
-    mask[..., 0] = True
-    return mask if kind else None, mask if kind == "pairs" else mask[..., None, :]
+def masks(batch, kind, queries=4):
+    """The arguments that hide some of 6 keys, and which pairs they let through."""
+    real, causal = torch.rand(*batch, 6) < 0.6, torch.ones(queries, 6, dtype=torch.bool).tril()
+    real[..., 0] = True
+    return {
+        None: ({}, 1),
+        "keys": ({"mask": real}, real[..., None, :]),
+        "pairs": ({"pairs": causal}, causal),
+        "both": ({"mask": real, "pairs": causal}, real[..., None, :] & causal),
+    }[kind]
 
 
-@pytest.mark.parametrize("kind", [None, "keys", "pairs"])
+@pytest.mark.parametrize("kind", [None, "keys", "pairs", "both"])
 @pytest.mark.parametrize("batch", [(), (4,), (2, 3)])
 def test_one_head_follows_the_formula(batch, kind):
     layer, (mask, seen) = SingleHeadAttention(5, n_latent=3, n_out=7), masks(batch, kind)
     x, z = torch.randn(*batch, 4, 5, requires_grad=True), torch.randn(*batch, 6, 5, requires_grad=True)
-    assert_same_with_gradients(layer(x, z, mask), formula(x, z, *matrices(layer), seen), [x, z, *layer.parameters()])
+    assert_same_with_gradients(layer(x, z, **mask), formula(x, z, *matrices(layer), seen), [x, z, *layer.parameters()])
 
 
-@pytest.mark.parametrize("kind", [None, "keys", "pairs"])
+@pytest.mark.parametrize("kind", [None, "keys", "pairs", "both"])
 @pytest.mark.parametrize("batch", [(), (4,)])
 def test_several_heads_are_single_ones_side_by_side(batch, kind):
     layer, (mask, seen) = MultiHeadAttention(5, heads=2, n_latent=6, n_out=7), masks(batch, kind)
     x, z = torch.randn(*batch, 4, 5, requires_grad=True), torch.randn(*batch, 6, 5, requires_grad=True)
     heads = zip(*(matrix.chunk(2, dim=1) for matrix in matrices(layer.attention)), strict=True)
     expected = torch.cat([formula(x, z, *head, seen) for head in heads], dim=-1) @ layer.mix.weight.T
-    assert_same_with_gradients(layer(x, z, mask), expected, [x, z, *layer.parameters()])
+    assert_same_with_gradients(layer(x, z, **mask), expected, [x, z, *layer.parameters()])
 
 
 @pytest.mark.parametrize("batch", [(), (3,)])
 def test_the_encoder_layer_follows_the_formula(batch):
-    layer, (mask, seen) = EncoderLayer(8, heads=2), masks(batch, "keys")
+    layer, (mask, seen) = EncoderLayer(8, heads=2), masks(batch, "both", 6)
     x = torch.randn(*batch, 6, 8, requires_grad=True)
     with_one = torch.cat([x, torch.ones(*batch, 6, 1)], dim=-1)  # which takes in the bias
     qkv = torch.cat([layer.qkv.weight.T, layer.qkv.bias[None]]).chunk(6, dim=1)
     attended = torch.cat([formula(with_one, with_one, *qkv[head::2], seen) for head in range(2)], dim=-1)
     middle = layer.attention_norm(x + layer.mix(attended))
     expected = layer.output_norm(middle + layer.down(nn.functional.gelu(layer.up(middle))))
-    assert_same_with_gradients(layer(x, mask), expected, [x, *layer.parameters()])
+    assert_same_with_gradients(layer(x, **mask), expected, [x, *layer.parameters()])
 
 
 def test_the_layers_stack_and_attend_to_their_input_by_default():
@@ -94,5 +99,7 @@ def test_dropout_acts_on_the_inputs_and_only_in_training():
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="among 3 heads"):
         MultiHeadAttention(8, heads=3)
+    with pytest.raises(ValueError, match="given as `pairs`"):
+        SingleHeadAttention(4)(torch.randn(3, 4), mask=torch.ones(3, 3, dtype=torch.bool))
     with pytest.raises(TypeError, match="boolean"):
         SingleHeadAttention(4)(torch.randn(3, 4), mask=torch.ones(3))

@@ -63,7 +63,7 @@ def _own_settings(model: str) -> dict[str, object]:
         spec = parser.parse_args(words, exit_on_error=False, print_error=False)[1].kwargs["spec"]
     except (CycloptsError, ValueError) as error:
         raise InputError(f"In --model {model!r}: {error}") from error
-    given = {word.partition("=")[0] for word in words}
+    given = {word.partition("=")[0].replace("_", "-") for word in words}
     if shared := given & {"--seed", "--metric"}:
         raise InputError(f"{shared.pop()} must be the same for every model. Give it outside the quotes.")
     return {field.name: getattr(spec, field.name) for field in fields(Spec) if flag(field.name) in given}

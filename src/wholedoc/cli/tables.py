@@ -46,14 +46,16 @@ def print_evaluation(figures: dict[str, Any]) -> None:
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    rows = []
+    macro, rows = comparison.metric != "macro_f1", []
     for row in comparison.rows:
-        cells = [row.model, f"{row.score:.3f}", "{:.3f}-{:.3f}".format(*row.interval), f"{row.macro_f1:.3f}"]
+        cells = [row.model, f"{row.score:.3f}", "{:.3f}-{:.3f}".format(*row.interval), *[f"{row.macro_f1:.3f}"] * macro]
         if row.training_seconds is not None:
             cells += [duration(row.training_seconds), f"{row.documents_per_second:,.0f}", f"{row.megabytes:,.1f}"]
         rows.append(cells)
-    _print(["model"], [_OVERALL[comparison.metric], "95% interval", "macro-F1", "training", "docs/s", "MB"], rows)
+    figures = [_OVERALL[comparison.metric], "95% interval", *["macro-F1"] * macro, "training", "docs/s", "MB"]
+    _print(["model"], figures, [*rows, *([name, "failed"] for name in comparison.failed)])
     print(f"Scored on {comparison.documents:,} documents that no model learned from or was tuned on.")
+    print("Training times leave out what an earlier model had left in the cache.")
 
 
 def print_catalogue(catalogue: dict[str, Any]) -> None:

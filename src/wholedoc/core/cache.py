@@ -48,8 +48,12 @@ class Cache:
 
     def put(self, values: Mapping[str, bytes]) -> None:
         size = sum(map(len, values.values()))
-        if self._store is not None and 0 < size <= self._room:
-            self._room -= size
+        if self._store is None or not size or self._room < 0:
+            return
+        self._room -= size
+        if self._room < 0:
+            log.warning("The cache is too small for this corpus, so some text is read again. Raise WHOLEDOC_CACHE_GB.")
+        else:
             with self._surviving():
                 with self._store.transact():
                     for key, value in values.items():

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wholedoc.core.layouts import resolve_layout
 from wholedoc.core.spec import Spec, flag
 
 # Settings that come with a part, whichever model it is in.
@@ -28,8 +29,8 @@ def misfits(spec: Spec, neural: bool) -> dict[str, str]:
         ("stride", spec.segmenter != "windows", "only --segmenter windows has one"),
         ("word_vectors", not words, "only a --word-layer reads them, as in cnn, bilstm and magnet"),
         ("word_units", not words, "only a --word-layer has them, as in cnn, bilstm and magnet"),
-        ("layout", words and spec.layout != "plain", "a word layer reads each segment alone"),
-        ("training", words and not end_to_end, "a word layer starts untrained, and learns with the whole network"),
+        ("layout", words and "D" in resolve_layout(spec.layout or "plain", 1), "a word layer reads each segment alone"),
+        ("training", words and not end_to_end, "a word layer starts untrained, and needs --training end-to-end"),
         ("epochs", words and spec.epochs == 0, "a word layer starts untrained, and needs an epoch at least"),
         ("segment_positions", spec.pooler != "transformer", "only --pooler transformer has them"),
         (

@@ -33,7 +33,7 @@ _NETWORK = {
 }
 _WINDOWS = _NETWORK | {"segmenter": "windows", "layout": "plain", "training": "two-stage"}
 _WORDS = _NETWORK | {"word_vectors": "embeddings", "pooler": "max"}
-_MAGNET = _WORDS | {"word_vectors": "contextual", "pooler": "per-label", "head": "magnet"}
+_MAGNET = _WORDS | {"word_vectors": "contextual", "head": "magnet"}
 
 PRESETS = {
     "linear": Preset("linear", "An SVM for each label", _TFIDF),
@@ -59,21 +59,34 @@ PRESETS = {
 
 def with_defaults(spec: Spec) -> Spec:
     """The spec with its model's defaults wherever the user set nothing. Parts that do not fit are refused."""
+    if spec.model == AUTO:
+        candidates(spec)
+        return replace(spec, time=spec.time or AUTO_TIME)
     for reason in _misfits(spec).values():
         raise InputError(reason)
-    return replace(spec, time=spec.time or AUTO_TIME) if spec.model == AUTO else _filled(spec)
+    return _filled(spec)
 
 
 def shared_by(common: Spec, models: Sequence[Mapping[str, Any]]) -> list[Spec]:
     """Each model's own settings, over those of the common ones that fit it. One that fits none is refused."""
-    specs = [Spec(**asdict(common) | own) for own in map(dict, models)]
-    unfit = [_misfits(spec) for spec in specs]
-    for reason in _in_all(unfit).values():
-        raise InputError(reason)
-    unset: list[dict[str, Any]] = [
-        dict.fromkeys(settings) | dict(own) for settings, own in zip(unfit, models, strict=True)
-    ]
-    return [with_defaults(replace(spec, **changes)) for spec, changes in zip(specs, unset, strict=True)]
+    specs, unfit = zip(*(_fitting(common, own) for own in models), strict=True)
+    for setting, reason in unfit[-1].items():
+        if all(setting in others for others in unfit):
+            raise InputError(reason)
+    return [with_defaults(spec) for spec in specs]
+
+
+def _fitting(common: Spec, own: Mapping[str, Any]) -> tuple[Spec, dict[str, str]]:
+    """The spec without the common settings that do not fit, and those. One can take another with it."""
+    spec = Spec(**{**asdict(common), **own})
+    dropped: dict[str, str] = {}
+    while spec.model != AUTO and (
+        unfit := {k: why for k, why in _misfits(spec).items() if k not in own and getattr(spec, k) is not None}
+    ):
+        dropped |= unfit
+        unset: dict[str, Any] = dict.fromkeys(unfit)
+        spec = replace(spec, **unset)
+    return spec, dropped
 
 
 def candidates(spec: Spec) -> list[Spec]:
@@ -96,10 +109,14 @@ def _with_unset(spec: Spec, defaults: dict[str, Any]) -> Spec:
 
 
 def _misfits(spec: Spec) -> dict[str, str]:
-    if spec.model == AUTO:
-        return _in_all([_misfits(replace(spec, model=name)) for name in AUTO_CANDIDATES])
     return misfits(_filled(spec), neural=PRESETS[spec.model].family == "neural")
 
 
-def _in_all(unfit: list[dict[str, str]]) -> dict[str, str]:
-    return {setting: reason for setting, reason in unfit[-1].items() if all(setting in other for other in unfit)}
+def unused(spec: Spec) -> list[str]:
+    """Settings that the model has no use for. They are not refused, so that one set of them serves any model."""
+    if spec.model == AUTO:
+        return []
+    idle = ["epochs", "learning_rate"] if spec.training in (None, "frozen") else []
+    if PRESETS[spec.model].family == "linear":
+        idle += ["encoder", "segment_length"]
+    return [setting for setting in idle if getattr(spec, setting)]

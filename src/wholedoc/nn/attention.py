@@ -4,19 +4,31 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, heads: int = 1) -> Tensor:
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None = None,
+    pairs: Tensor | None = None,
+    heads: int = 1,
+) -> Tensor:
     """softmax(Q K^T / sqrt(d)) V for each head's d columns. Each input is [..., length, width].
 
-    `mask` is true where a key may be seen: [..., keys] for padding, or [..., queries, keys].
-    A query that may see no key gets zeros.
+    `mask` is [..., keys], true where a key is real. `pairs` is [..., queries, keys], true where that query may
+    see that key, as in a causal mask. A query that may see no key gets zeros.
     """
+    if any(given is not None and given.dtype.is_floating_point for given in (mask, pairs)):
+        raise TypeError(
+            "An attention mask is boolean: true where a key may be seen."
+        )  # torch would add it to the scores
     if mask is not None:
-        if mask.dtype.is_floating_point:  # torch would add it to the scores, and so hide nothing
-            raise TypeError("An attention mask is boolean: true where a key may be seen.")
-        mask = (mask.unsqueeze(-2) if mask.ndim < keys.ndim else mask).unsqueeze(-3).bool()
+        if mask.shape != keys.shape[:-1]:
+            raise ValueError(f"`mask` must be {[*keys.shape[:-1]]}. A mask for each query is given as `pairs`.")
+        pairs = mask.unsqueeze(-2) if pairs is None else mask.unsqueeze(-2) & pairs
+    seen = None if pairs is None else pairs.unsqueeze(-3).bool()
     # each [..., heads, length, head width]
     queries, keys, values = (x.unflatten(-1, (heads, -1)).transpose(-2, -3) for x in (queries, keys, values))
-    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=mask).transpose(-2, -3).flatten(-2)
+    return F.scaled_dot_product_attention(queries, keys, values, attn_mask=seen).transpose(-2, -3).flatten(-2)
 
 
 def checked_heads(width: int, heads: int) -> int:
@@ -40,11 +52,13 @@ class SingleHeadAttention(nn.Module):
         self.value = nn.Linear(n_in, n_out or n_in, bias=False)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
-        """[..., queries, n_in] -> [..., queries, n_out]. The context is `x` by default; `mask` is as for `attend`."""
+    def forward(
+        self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None, pairs: Tensor | None = None
+    ) -> Tensor:
+        """[..., queries, n_in] -> [..., queries, n_out]. The context is `x` by default; masks are as for `attend`."""
         x = self.dropout(x)
         context = x if context is None else self.dropout(context)
-        return attend(self.query(x), self.key(context), self.value(context), mask, self.heads)
+        return attend(self.query(x), self.key(context), self.value(context), mask, pairs, self.heads)
 
 
 class MultiHeadAttention(nn.Module):
@@ -59,5 +73,7 @@ class MultiHeadAttention(nn.Module):
         self.attention.heads = checked_heads(n_latent, heads)
         self.mix = nn.Linear(n_latent, n_out or n_in, bias=False)
 
-    def forward(self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
-        return self.mix(self.attention(x, context, mask))
+    def forward(
+        self, x: Tensor, context: Tensor | None = None, mask: Tensor | None = None, pairs: Tensor | None = None
+    ) -> Tensor:
+        return self.mix(self.attention(x, context, mask, pairs))

@@ -46,10 +46,12 @@ class Block(nn.Module):
         self.output_norm = nn.LayerNorm(width, eps)
         self.gate = nn.Parameter(torch.zeros(width)) if gated else None
 
-    def forward(self, states: Tensor, mask: Tensor | None = None, positions: Tensor | None = None) -> Tensor:
-        """`states` is [..., length, width], and `mask` is as for `attend`."""
+    def forward(
+        self, states: Tensor, mask: Tensor | None = None, positions: Tensor | None = None, pairs: Tensor | None = None
+    ) -> Tensor:
+        """`states` is [..., length, width], and the masks are as for `attend`."""
         x = states if positions is None else states + positions
         queries, keys, values = self.qkv(x).chunk(3, dim=-1)
-        x = self.attention_norm(x + self.mix(attend(queries, keys, values, mask, self.heads)))
+        x = self.attention_norm(x + self.mix(attend(queries, keys, values, mask, pairs, self.heads)))
         x = self.output_norm(x + self.down(self.activation(self.up(x))))
         return x if self.gate is None else states + self.gate * (x - states)

@@ -12,7 +12,7 @@ from wholedoc.nn.batch import sections_of
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.magnet import MagnetHead
-from wholedoc.nn.pooling import EvidencePooler, PosteriorPooler, VectorPooler
+from wholedoc.nn.pooling import EvidencePooler, Head, PosteriorPooler, VectorPooler
 from wholedoc.nn.words import WordEncoder, WordTable
 
 Encoder = HatEncoder | WordEncoder
@@ -65,12 +65,16 @@ class Network(nn.Module):
         self.pooler = pooler
         self.head = head
 
-    def forward(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
+    def forward(self, documents: Sequence[Tensor], packing: Packing, head: Head | None = None) -> Tensor:
         """Each document's [segments, width] from `encoder.read` -> [documents, labels]"""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
         vectors = self.standardiser(self._related(documents, packing))
-        head = partial(F.linear, weight=self.head.weight, bias=self.head.bias)  # a label graph is run only once
+        head = head or self.fixed_head()
         return groups.reduce(partial(self.pooler, head=head), self.posteriors(vectors) if self.posteriors else vectors)
+
+    def fixed_head(self) -> Head:
+        """The head as it is now. A label graph is run once for it, however many documents it then scores."""
+        return partial(F.linear, weight=self.head.weight, bias=self.head.bias)
 
     @torch.no_grad()
     def standardise(self, documents: Sequence[Tensor], packing: Packing) -> None:

@@ -55,17 +55,17 @@ class SingleHead(nn.Module):
 class SequencePooler(EvidencePooler):
     """Relates the segments, sums up their states, and scores that through a layer of ReLU units.
 
-    Beyond the paper, each segment's own vector is scored beside those units. A recurrent state forgets and a
-    mean dilutes, so a long document would otherwise bury its one cue.
+    Beyond the paper, those units also see the opening, and each segment's own vector and state are scored beside
+    them. A recurrent state forgets and a mean dilutes, so a long document would otherwise bury its one cue.
 
     Segments are related within sections no longer than any training document, past which a recurrent state
     drifts. That also keeps attention's time linear.
     """
 
     def __init__(self, width: int, relate: Recurrent | Transformer | SingleHead, summary: Masked, units: int) -> None:
-        super().__init__(features=width + units)
+        super().__init__(features=width + relate.width + units)
         self.relate, self.summary = relate, summary
-        self.dense = nn.Linear(relate.width, units)
+        self.dense = nn.Linear(relate.width + width, units)
 
     def seen(self, vectors: Tensor, mask: Tensor) -> list[Tensor]:
         vectors, length = self.dropout(vectors), mask.shape[1]
@@ -73,5 +73,9 @@ class SequencePooler(EvidencePooler):
         sections = F.pad(vectors, (0, 0, 0, -length % size)).reshape(-1, size, vectors.shape[2])
         real = F.pad(mask, (0, -length % size)).reshape(-1, size)
         real = real | (torch.arange(size, device=mask.device) == 0)  # a section of padding must still be finite
-        units = F.relu(self.dense(self.dropout(self.summary(self.relate(sections, real), real))))
-        return [vectors, units.unflatten(0, (len(mask), -1)).repeat_interleave(size, dim=1)[:, :length]]
+        states = self.relate(sections, real)
+        # [documents, sections, ...] from here on
+        summaries = self.dropout(self.summary(states, real)).unflatten(0, (len(mask), -1))
+        opening = vectors[:, :1].expand(-1, summaries.shape[1], -1) / 2
+        units = F.relu(self.dense(torch.cat([summaries, opening], dim=-1))).repeat_interleave(size, dim=1)
+        return [vectors, states.reshape(len(mask), -1, states.shape[2])[:, :length], units[:, :length]]

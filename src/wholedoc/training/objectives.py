@@ -15,6 +15,7 @@ from wholedoc.core.spec import Metric
 from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.batch import Batch, filled
 from wholedoc.nn.network import Network
+from wholedoc.nn.pooling import Head
 from wholedoc.text.segments import Segments
 from wholedoc.training.losses import LossFunction
 from wholedoc.training.reading import read
@@ -63,13 +64,13 @@ class Classification(ABC, Generic[Input]):
 
     @torch.no_grad()
     def validate(self) -> Validation:
-        self.task.network.eval()
-        scores = torch.cat([scores for _, scores in self._scored(self.valid.inputs)]).cpu().numpy()
+        head = self.task.network.eval().fixed_head()
+        scores = torch.cat([scores for _, scores in self._scored(self.valid.inputs, head)]).cpu().numpy()
         return Validation.of(scores, self.valid.targets.toarray(), self.task.multi_label, self.task.metric)
 
-    def _scored(self, inputs: Sequence[Input]) -> Iterator[tuple[slice, Tensor]]:
+    def _scored(self, inputs: Sequence[Input], head: Head | None = None) -> Iterator[tuple[slice, Tensor]]:
         for part in self._parts(inputs):
-            yield part, self.task.network(self._vectors(inputs[part]), self.task.runtime.packing)
+            yield part, self.task.network(self._vectors(inputs[part]), self.task.runtime.packing, head)
 
     @abstractmethod
     def _parts(self, inputs: Sequence[Input]) -> Iterator[slice]:

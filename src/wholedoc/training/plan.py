@@ -7,6 +7,8 @@ import numpy as np
 from wholedoc.core.arrays import Ints
 from wholedoc.nn.hat import HatConfig
 
+WORD_LAYER_TOKENS = 32_768  # in one backward pass
+
 _BACKWARD_COST = 2.2  # of a trained block, in forward passes
 _FEWEST_GRADIENT_TOKENS = 4096
 

@@ -64,8 +64,8 @@ class Runtime:
         """The module for use without gradients, its blocks' matrices converted once and not on every call."""
         if self.dtype == "fp32":
             return module
-        tables = {id(part): part for part in module.modules() if isinstance(part, nn.Embedding)}
-        copy = deepcopy(module, memo=tables)
+        shared = {id(part): part for part in module.modules() if isinstance(part, nn.Embedding | nn.LSTM)}
+        copy = deepcopy(module, memo=shared)
         for part in (part for block in copy.modules() if isinstance(block, Block) for part in block.children()):
             if isinstance(part, nn.Linear):
                 part.to(_DTYPES[self.dtype])

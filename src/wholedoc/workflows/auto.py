@@ -1,5 +1,6 @@
 """`--model auto`: tries each candidate while there is time, and compares them on the same held-out documents."""
 
+from dataclasses import asdict
 from functools import reduce
 
 import numpy as np
@@ -8,7 +9,7 @@ from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import EncoderUnavailableError
 from wholedoc.core.presets import candidates
 from wholedoc.core.progress import Deadline, duration, log
-from wholedoc.core.spec import Spec
+from wholedoc.core.spec import Spec, flag
 from wholedoc.data.splits import Split
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Fit, family_of
@@ -40,6 +41,8 @@ def best_fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
 def _fits_in_time(spec: Spec, split: Split, deadline: Deadline) -> list[Fit]:
     fits: list[Fit] = []
     for candidate in candidates(spec):
+        if others := [flag(name) for name, value in asdict(spec).items() if value and not getattr(candidate, name)]:
+            log.info(f"{candidate.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
         if fits and (reason := _reason_to_stop(fits[-1], split.valid, deadline)):
             log.info(f"Not trying {candidate.model}: {reason}.")
             continue

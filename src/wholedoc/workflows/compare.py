@@ -37,6 +37,7 @@ class Comparison:
     metric: Metric
     documents: int
     rows: list[Row]  # best first
+    failed: dict[str, str]  # models that could not be trained, and why
 
 
 def compare(
@@ -62,18 +63,25 @@ def compare(
             name, tally.score(common.metric), interval(*task, common.metric, common.seed), tally.macro_f1, *costs
         )
 
-    rows = []
+    rows, failed = [], {}
     for number, (name, spec) in enumerate(specs.items(), 1):
         log.info(f"\n{name} ({number} of {len(specs)})")
         training = Deadline()
-        model = train(spec, corpus, valid)
+        try:
+            model = train(spec, corpus, valid)
+        except InputError as error:  # such as an encoder that cannot be downloaded
+            log.warning(f"{name} could not be trained. {error}")
+            failed[name] = str(error)
+            continue
         seconds, predicting = training.elapsed, Deadline()
         chosen = model.predict(test).chosen
         rows.append(scored(name, chosen, seconds, len(test) / predicting.elapsed, _megabytes(model)))
         log.info(f"{name} scores {rows[-1].score:.3f}.")  # so that an interrupted run leaves its figures
+    if not rows:
+        raise InputError("None of the models could be trained.")
     majority = np.tile(majority_answer(corpus.label_counts / len(corpus)), (len(test), 1))
     rows.append(scored("majority baseline", majority))
-    return Comparison(common.metric, len(test), sorted(rows, key=lambda row: -row.score))
+    return Comparison(common.metric, len(test), sorted(rows, key=lambda row: -row.score), failed)
 
 
 def _megabytes(model: TrainedModel) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Labels
-from wholedoc.core.presets import AUTO, candidates, with_defaults
+from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
 from wholedoc.core.progress import Deadline, log
-from wholedoc.core.spec import Spec
+from wholedoc.core.spec import Spec, flag
 from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
@@ -25,6 +25,8 @@ def train(spec: Spec, corpus: Corpus, valid: Corpus | None = None, spent: float 
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
     corpus = usable(corpus, "training")
     spec = prepared(spec, corpus)
+    if idle := unused(spec):
+        log.warning(f"This {spec.model} model has no use for {', '.join(map(flag, idle))}.")
     split = hold_out(corpus, spec.seed) if valid is None else _given_split(corpus, usable(valid, "validation"))
     labels = corpus.labels
     log.info(

@@ -17,8 +17,10 @@ _VERSION = 1  # raise it when the same settings and weights come to give other v
 
 
 def fingerprint(encoder: HatEncoder, runtime: Runtime, segmenter: Segmenter | None = None) -> str:
-    """Everything besides the input that decides the encoder's output."""
-    weights = [digest(tensor.cpu().numpy().tobytes()) for tensor in encoder.state_dict().values()]
+    """Everything besides the input that decides what `encoder.read` gives."""
+    closing = tuple(f"blocks.{index}." for index in range(encoder.first_closing, len(encoder.blocks)))
+    reading = (tensor for name, tensor in encoder.state_dict().items() if not name.startswith(closing))
+    weights = [digest(tensor.cpu().numpy().tobytes()) for tensor in reading]
     cutting = segmenter and (segmenter.tokenizer.to_str(), segmenter.cut, segmenter.length, segmenter.stride)
     return digest(_VERSION, encoder.config, weights, runtime.dtype, cutting)
 

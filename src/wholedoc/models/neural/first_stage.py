@@ -5,6 +5,7 @@ The result is cached. Models that differ only in what follows the encoder theref
 
 import math
 from dataclasses import replace
+from importlib.metadata import version
 
 import numpy as np
 import safetensors.torch
@@ -27,18 +28,18 @@ from wholedoc.training.reading import read
 
 MOST_SEGMENTS = 20_000  # in an epoch, though every document gives one at least
 
+_RECIPE = 1  # raise it when the same settings come to tune an encoder otherwise
 _PROBE_SEGMENTS = 1500  # for the head to start from
 _HELD_OUT_SEGMENTS = 400
-_FOR_SECOND_STAGE = 1.4  # readings of all the text
+_FOR_BOTH = 0.85  # of the time: for this stage and for reading. The rest is the pooler's
+_FOR_SECOND_STAGE = 1.25  # readings of all the text
 _FOR_PROBE = 0.1  # of this stage's time
 
 
 def tune_on_segments(
     spec: Spec, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> None:
-    settings = spec.epochs, spec.learning_rate, spec.loss, spec.seed, spec.seconds, train.labels.multi_label
-    data = ([digest(d) for d in part.documents] + part.targets.tolil().rows.tolist() for part in (train, valid))
-    cache, key = Cache(), digest(fingerprint(encoder, model.runtime, model.reader), MOST_SEGMENTS, settings, *data)
+    cache, key = Cache(), _key(spec, fingerprint(encoder, model.runtime, model.reader), train, valid)
     if saved := cache.get([key])[0]:
         log.info("The encoder was tuned on these documents before, and is in the cache.")
         encoder.load_state_dict(safetensors.torch.load(saved))
@@ -49,14 +50,18 @@ def tune_on_segments(
         reader = Reader(model, model.runtime.frozen(encoder), np.random.default_rng())
         reader.measure_speed(train.documents)
         reading = (train.lengths.sum() + valid.lengths.sum()) / reader.speed
-        seconds, speed = deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
-    # With random numbers of its own, so that what follows is the same whether or not it came from the cache.
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(spec.seed)
-        if seconds > 0 and _tune(spec, model, encoder, train, valid, Deadline(seconds), speed):
-            cache.put({key: safetensors.torch.save(encoder.state_dict())})
-        else:
-            log.info(f"The encoder stays frozen: one pass over the data takes {duration(train.lengths.sum() / speed)}.")
+        seconds, speed = _FOR_BOTH * deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
+    torch.manual_seed(spec.seed)
+    if seconds > 0 and _tune(spec, model, encoder, train, valid, Deadline(seconds), speed):
+        cache.put({key: safetensors.torch.save(encoder.state_dict())})
+    else:
+        log.info(f"The encoder stays frozen: one pass over the data takes {duration(train.lengths.sum() / speed)}.")
+
+
+def _key(spec: Spec, encoder: str, *parts: Corpus) -> str:
+    settings = spec.epochs, spec.learning_rate, spec.loss, spec.metric, spec.seed, spec.seconds
+    data = (([*map(digest, part.documents)], part.targets.tolil().rows.tolist(), part.labels) for part in parts)
+    return digest(version("wholedoc"), _RECIPE, encoder, settings, *data)
 
 
 def _tune(
@@ -64,11 +69,11 @@ def _tune(
 ) -> bool:
     """Whether there was time for it. `speed` is in characters a second."""
     rng, labels = np.random.default_rng(spec.seed), train.labels
-    taught = _single_segments(train.select(every_label_first(train, rng)), model.reader, MOST_SEGMENTS)
+    taught = _single_segments(train.select(every_label_first(train, rng)), model.reader, MOST_SEGMENTS, rng)
     each = np.mean([np.diff(segment.spans).sum() + 1 for segment in taught.inputs]) / speed  # seconds to read one
     affordable = max(int(min(_FOR_PROBE * clock.left / max(each, 1e-9), _PROBE_SEGMENTS)), 1)
     held_out = _single_segments(
-        valid.select(rng.permutation(len(valid))[:_HELD_OUT_SEGMENTS]), model.reader, _HELD_OUT_SEGMENTS
+        valid.select(rng.permutation(len(valid))[:_HELD_OUT_SEGMENTS]), model.reader, _HELD_OUT_SEGMENTS, rng
     )
     held_out = held_out.first(affordable)
     spec = replace(spec, head="linear", epochs=spec.epochs or epochs_to_see(4000, len(taught), fewest=1, most=10))
@@ -90,10 +95,18 @@ def _tune(
     return True
 
 
-def _single_segments(corpus: Corpus, segmenter: Segmenter, most: int) -> Examples[Segments]:
-    """Evenly spaced segments of each document, as many as its share of `most` allows, as examples of their own."""
+def _single_segments(corpus: Corpus, segmenter: Segmenter, most: int, rng: np.random.Generator) -> Examples[Segments]:
+    """Each document's share of `most` segments, as examples of their own: evenly spaced, or a lone one at random.
+
+    Every document has a turn before any has a second, so the first few examples are a fair sample too.
+    """
     documents = segmenter(corpus.documents)
-    share = max(int(min(fair_share(np.array([len(document) for document in documents]), most), most)), 1)
-    samples = [document.evenly_spaced(share) for document in documents]
+    share = min(fair_share(np.array([len(document) for document in documents]), most), most)
+    samples = [
+        document.evenly_spaced(int(share)) if share >= 2 else document.select(rng.integers(len(document), size=1))
+        for document in documents
+    ]
     rows = np.arange(len(samples)).repeat([len(sample) for sample in samples])
-    return Examples([segment for sample in samples for segment in sample.apart()], corpus.targets[rows])
+    order = np.argsort(np.concatenate([rng.permutation(len(sample)) for sample in samples]), kind="stable")
+    segments = [segment for sample in samples for segment in sample.apart()]
+    return Examples([segments[place] for place in order], corpus.targets[rows[order]])

@@ -70,7 +70,7 @@ def _with_schedule(spec: Spec, width: int, documents: int) -> Spec:
         epochs, rate = epochs_to_see(1600, documents, fewest=3, most=10), fine_tuning_rate(width)
     if spec.epochs is None and spec.training == "end-to-end":
         spec = replace(spec, epochs=epochs)
-    return replace(spec, learning_rate=spec.learning_rate or rate)
+    return spec if spec.training == "frozen" else replace(spec, learning_rate=spec.learning_rate or rate)
 
 
 def _fit_over_segments(
@@ -80,6 +80,7 @@ def _fit_over_segments(
     spec, runtime = stages.spec, stages.runtime
     if spec.training == "two-stage" and spec.epochs != 0:
         tune_on_segments(spec, model, encoder, train, valid, deadline)
+        torch.manual_seed(spec.seed)  # so that what follows is the same whether or not that came from the cache
     cache = VectorCache(fingerprint(encoder, runtime, model.reader), encoder.width)
     reader = Reader(model, runtime.frozen(encoder), stages.rng, cache)
     taught, held_out = reader.read_within(deadline, train, valid)
@@ -103,7 +104,6 @@ def _train_on_vectors(stages: Stages, encoder: HatEncoder, data: Vectors, deadli
     if network.posteriors:
         alone = replace(stages, network=network.of_segments(network.posteriors.head, stages.multi_label))
         alone.train_head((_apart(train), valid), deadline.left * _FOR_HEAD / 2, "Classifying single segments")
-        network.requires_grad_(False)
     elif stages.spec.pooler in ("average", "vote") and stages.spec.training != "end-to-end":
         return stages.train_head((_apart(train), valid), deadline.left * _FOR_HEAD)
     best = stages.train_head(data, deadline.left * _FOR_HEAD)

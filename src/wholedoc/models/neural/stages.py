@@ -22,7 +22,7 @@ from wholedoc.text.segments import Segments
 from wholedoc.training.loop import Rates, Schedule, optimise
 from wholedoc.training.losses import loss_named
 from wholedoc.training.objectives import Classification, Examples, FromTokens, FromVectors, Task
-from wholedoc.training.plan import gradient_tokens
+from wholedoc.training.plan import WORD_LAYER_TOKENS, gradient_tokens
 from wholedoc.training.runtime import Runtime
 
 Vectors = tuple[Examples[Tensor], Examples[Tensor]]  # to train on, and to validate on
@@ -36,7 +36,6 @@ _GATE_BOOST = 10  # gates start at zero, and at a fine-tuning rate would never o
 _GRAPH_SHARE = 0.25  # a label graph's weights are shared by all labels, so each step moves them all
 _WORD_BOOST = 20  # a rare word is in few steps, and would hardly move either
 _HIGHEST_WORD_RATE = 3e-3
-_WORD_LAYER_TOKENS = 32_768  # in one backward pass
 
 
 def fine_tuning_rate(width: int) -> float:
@@ -47,6 +46,11 @@ def fine_tuning_rate(width: int) -> float:
 def epochs_to_see(total: int, examples: int, fewest: int, most: int) -> int:
     """Few examples need more epochs, or there would be too few steps."""
     return min(max(math.ceil(total / examples), fewest), most)
+
+
+def _batch_size(examples: int, fewest_steps: int) -> int:
+    """32, or less where an epoch would have too few steps."""
+    return min(max(examples // fewest_steps, 2), 32)
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,18 @@ class Stages:
     def train_head(self, data: Vectors, seconds: float, name: str = "Training the head") -> Validation:
         """The pooler and the head, on cached vectors."""
         self._start_from_priors(data[0].targets)
-        batch_size = self._batch_size(len(data[0]), fewest_steps=8)
+        batch_size = _batch_size(len(data[0]), fewest_steps=8)
         epochs = epochs_to_see(320 * batch_size, len(data[0]), fewest=10, most=40)
         rates = self._rates(_HEAD_RATE * _MINILM_WIDTH / self.network.encoder.width, [])
         objective = FromVectors(self._task(data[0]), *data)
-        return self._run(objective, Schedule(name, rates, epochs, batch_size, epochs, seconds))
+        return self._run(objective, self._schedule(name, rates, epochs, batch_size, epochs, seconds))
 
     def train_closing_blocks(self, encoder: HatEncoder, data: Vectors, seconds: float, best: Validation) -> Validation:
         """With them the D blocks after the last S, still on cached vectors."""
         blocks = encoder.blocks[encoder.first_closing :]
         if not blocks or not seconds:
             return best
-        schedule = Schedule("Relating segments", self._rates(_CLOSING_RATE, [blocks]), 4, 32, 2, seconds)
+        schedule = self._schedule("Relating segments", self._rates(_CLOSING_RATE, [blocks]), 4, 32, 2, seconds)
         return self._run(FromVectors(self._task(data[0]), *data), schedule, best)
 
     def fine_tune(self, encoder: HatEncoder, layers: int, data: Tokens, seconds: float, best: Validation) -> Validation:
@@ -90,7 +94,7 @@ class Stages:
             rates.append((rate, [*encoder.embeddings.parameters()]))
         elif whole:
             rates.append((min(rate * _WORD_BOOST, _HIGHEST_WORD_RATE), [encoder.embeddings.words.weight]))
-        schedule = Schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
+        schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
         budget = gradient_tokens(encoder.config, layers, self.runtime.activation_bytes)
         return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
 
@@ -98,16 +102,17 @@ class Stages:
         """The word layer, the pooler and the head together, all from nothing."""
         self._start_from_priors(data[0].targets)
         epochs, rates = self.spec.epochs or 0, self._rates(self.spec.learning_rate or 0, [encoder.layer])
-        schedule = Schedule("Training", rates, epochs, self._batch_size(len(data[0]), fewest_steps=16), epochs, seconds)
-        return self._run(FromTokens(self._task(data[0]), *data, _WORD_LAYER_TOKENS, self.rng), schedule)
+        schedule = self._schedule(
+            "Training", rates, epochs, _batch_size(len(data[0]), fewest_steps=16), epochs, seconds
+        )
+        return self._run(FromTokens(self._task(data[0]), *data, WORD_LAYER_TOKENS, self.rng), schedule)
 
-    def _batch_size(self, examples: int, fewest_steps: int) -> int:
-        """32, or less where an epoch would have too few steps.
-
-        A label graph costs as much for one document as for a hundred, so a large one gets larger batches.
-        """
+    def _schedule(
+        self, name: str, rates: Rates, epochs: int, batch_size: int, patience: int, seconds: float
+    ) -> Schedule:
+        """A label graph costs as much for one document as for a hundred, so a large one gets larger batches."""
         for_graph = len(self.network.head.bias) // 16 if isinstance(self.network.head, MagnetHead) else 0
-        return max(min(examples // fewest_steps, 32), for_graph, 2)
+        return Schedule(name, rates, epochs, max(batch_size, for_graph), patience, seconds)
 
     @torch.no_grad()
     def _start_from_priors(self, targets: sparse.csr_array) -> None:
