@@ -26,8 +26,10 @@ def test_models_lists_every_preset_and_its_parts(cli):
 
 
 def test_compare_scores_every_model_on_documents_that_none_was_given(cli, data, encoder, monkeypatch):
-    given, train = [], compare.train
-    monkeypatch.setattr(compare, "train", lambda spec, *data: given.append((spec, data[0].ids)) or train(spec, *data))
+    given, train = [], compare.train_prepared
+    monkeypatch.setattr(
+        compare, "train_prepared", lambda spec, *data: given.append((spec, data[0].ids)) or train(spec, *data)
+    )
     models = "--model", "chain", "--model", "cnn --head magnet --epochs=5 --word_units 64"
     code, out, _ = cli("compare", data, *models, "--encoder", encoder, "--loss", "asymmetric", "--epochs", 1, "--json")
     table = json.loads(out)
@@ -64,7 +66,7 @@ def test_compare_prints_a_table_and_counts_unseen_labels_as_missed(cli, tmp_path
     ],
 )
 def test_compare_refuses_a_bad_model_before_it_trains_any(cli, data, last, message, monkeypatch):
-    monkeypatch.delattr(compare, "train")
+    monkeypatch.delattr(compare, "train_prepared")
     code, _, err = cli("compare", data, "--model", "linear", "--model", *last)
     assert code == 2 and message in err
 

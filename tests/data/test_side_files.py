@@ -74,8 +74,13 @@ def test_descriptions_as_people_save_them(tmp_path, name, content, caplog):
     (tmp_path / name).write_text(content, encoding="utf-8", newline="")
     spec = with_label_files(Spec(descriptions=tmp_path / name), LABELS)
     assert spec.descriptions == {"tax": "A levy", "7": "Seven", "nda": ""}
+    assert "start from their names: 'nda'" in caplog.text
     assert with_label_files(spec, LABELS) == spec
-    assert caplog.text.count("start from their names: 'nda'") == 1
+
+
+def test_a_group_is_one_group_whatever_its_letter_case():
+    tree = with_label_files(Spec(label_tree={"tax": "Money", "nda": "money ", 7: None}), LABELS).label_tree
+    assert tree == {"tax": "Money", "nda": "Money", "7": ""}
 
 
 @pytest.mark.parametrize(

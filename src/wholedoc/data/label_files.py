@@ -47,7 +47,8 @@ def _mapping(spec: Spec, setting: str, labels: Labels) -> dict[str, str]:
     for label, value in ((name(label), name(value)) for label, value in pairs):
         if label and found.setdefault(label, value) != value:
             raise InputError(f"{where} gives {label!r} more than one {_COLUMNS[setting]}. Keep one.")
-    known = found.keys() | (found.values() if setting == "label_tree" else ())
+    # In a tree, a blank parent is the root.
+    known = {*found, *found.values()} if setting == "label_tree" else {label for label in found if found[label]}
     absent = [label for label in labels.names if label not in known]
     if len(absent) == len(labels):
         raise InputError(f"{where} has none of the training data's labels, which are {listing(labels.names)}.")
@@ -56,18 +57,21 @@ def _mapping(spec: Spec, setting: str, labels: Labels) -> dict[str, str]:
     return found | dict.fromkeys(absent, "")
 
 
-def _spelling(value: Label, labels: Labels, folded: Mapping[str, str]) -> str:
+def _spelling(value: Label, labels: Labels, folded: dict[str, str]) -> str:
+    """A name that is no label is noted in `folded`, so that it too has one spelling."""
     column, name = labels.column(value), name_of(value).strip()
-    return folded.get(name.casefold(), name) if column is None else labels.names[column]
+    return folded.setdefault(name.casefold(), name) if column is None else labels.names[column]
 
 
 def _read_pairs(path: Path, second: str) -> Iterable[tuple[Any, Any]]:
     if format_of(path) == ".json":
         content = read_bytes(path)
         try:
-            return json.loads(content, object_pairs_hook=tuple) + ()  # noqa: RUF005 (only an object gives a tuple)
-        except (ValueError, TypeError, RecursionError) as error:
-            raise InputError(f'{path} must hold one JSON object, such as {{"label": "{second}"}}.') from error
+            if not isinstance(pairs := json.loads(content, object_pairs_hook=tuple), tuple):
+                raise ValueError("It holds another kind of value.")
+        except (ValueError, RecursionError) as error:
+            raise InputError(f'{path} must hold one JSON object, such as {{"label": "{second}"}}. {error}') from error
+        return pairs
     columns = {column.key: column for column in read_table(path, {"label", second}).columns}
     if any(key not in columns or columns[key].absent_from for key in ("label", second)):
         raise InputError(f"{path} needs the columns label and {second} in every row. It has {listing(columns)}.")

@@ -131,6 +131,6 @@ class PosteriorPooler(nn.Module):
 
     def _log_share(self, log_probabilities: Tensor, votes: Tensor, mask: Tensor) -> Tensor:
         mean = soft_maximum(log_probabilities, mask, most=mask.shape[1])
-        if not self.vote:
+        if not self.vote or self.training:  # no gradient passes through a vote
             return mean
         return (votes & mask[..., None]).sum(1).log().logaddexp(mean) - mask.sum(1, keepdim=True).log1p()

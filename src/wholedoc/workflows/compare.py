@@ -18,7 +18,7 @@ from wholedoc.metrics.decisions import majority_answer
 from wholedoc.metrics.scores import Tally
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.evaluate import scorable
-from wholedoc.workflows.train import prepared, train, usable
+from wholedoc.workflows.train import prepared, train_prepared, usable
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def compare(
         log.info(f"\n{name} ({number} of {len(specs)})")
         training = Deadline()
         try:
-            model = train(spec, corpus, valid)
+            model = train_prepared(spec, corpus, valid)
         except InputError as error:  # such as an encoder that cannot be downloaded
             log.warning(f"{name} could not be trained. {error}")
             failed[name] = str(error)

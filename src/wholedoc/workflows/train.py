@@ -21,10 +21,12 @@ from wholedoc.workflows.auto import best_fit
 
 def train(spec: Spec, corpus: Corpus, valid: Corpus | None = None, spent: float = 0) -> TrainedModel:
     """`spent` is how many seconds of the budget are gone already, as in reading the files."""
-    spec = with_defaults(spec)
+    clock, corpus = Deadline(), usable(corpus, "training")
+    return train_prepared(prepared(spec, corpus), corpus, valid, spent + clock.elapsed)
+
+
+def train_prepared(spec: Spec, corpus: Corpus, valid: Corpus | None, spent: float = 0) -> TrainedModel:
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
-    corpus = usable(corpus, "training")
-    spec = prepared(spec, corpus)
     if idle := unused(spec):
         log.warning(f"This {spec.model} model has no use for {', '.join(map(flag, idle))}.")
     split = hold_out(corpus, spec.seed) if valid is None else _given_split(corpus, usable(valid, "validation"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -136,7 +136,9 @@ class Stages:
     def _run(self, objective: Classification[Any], schedule: Schedule, start: Validation | None = None) -> Validation:
         clock = Deadline()
         self.network.requires_grad_(False)
-        best = optimise(objective, schedule, start or objective.validate(), self.runtime, self.rng)
+        before = start or objective.validate()
+        schedule = replace(schedule, seconds=schedule.seconds - 2 * clock.elapsed)  # for that validation and the last
+        best = optimise(objective, schedule, before, self.runtime, self.rng)
         outcome = "no gain" if best is start else f"{self.spec.metric} {best.score:.3f}, log loss {best.loss:.3f}"
         log.info(f"{schedule.name} took {duration(clock.elapsed)}: {outcome}.")
         return best
