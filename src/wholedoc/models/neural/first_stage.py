@@ -15,11 +15,12 @@ from wholedoc.core.cache import Cache, digest
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.metrics.decisions import Validation
 from wholedoc.models.neural.assembly import linear_head
 from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.neural.first_reading import Reader, every_label_first
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.models.neural.stages import Stages, epochs_to_see
+from wholedoc.models.neural.stages import Stages, Tokens, epochs_to_see
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.objectives import Examples
@@ -85,14 +86,17 @@ def _tune(
     log.info(f"Tuning the encoder on {len(taught):,} single segments, spread over every document.")
     network = model.network.of_segments(linear_head(encoder.width, len(labels)), labels.multi_label)
     stages = Stages(spec, network.to(model.runtime.device), model.runtime, labels.multi_label, rng)
-    frozen = model.runtime.frozen(encoder)
-    probe, check = (
-        Examples(read(frozen, p.inputs, model.runtime), p.targets) for p in (taught.first(affordable), held_out)
-    )
-    stages.standardise(probe)
-    best = stages.train_head((probe, check), clock.left * _FOR_PROBE, "Starting a head on single segments")
+    best = _start_head(stages, encoder, (taught.first(affordable), held_out), clock)
     stages.fine_tune(encoder, layers, (taught, held_out), clock.left - validating, best)
     return True
+
+
+def _start_head(stages: Stages, encoder: HatEncoder, data: Tokens, clock: Deadline) -> Validation:
+    """On the encoder as it is: the gradients of a head that knows nothing would only damage it."""
+    frozen = stages.runtime.frozen(encoder)
+    probe, check = (Examples(read(frozen, part.inputs, stages.runtime), part.targets) for part in data)
+    stages.standardise(probe)
+    return stages.train_head((probe, check), clock.left * _FOR_PROBE, "Starting a head on single segments")
 
 
 def _single_segments(corpus: Corpus, segmenter: Segmenter, most: int, rng: np.random.Generator) -> Examples[Segments]:

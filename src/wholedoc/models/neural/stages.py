@@ -84,16 +84,8 @@ class Stages:
 
     def fine_tune(self, encoder: HatEncoder, layers: int, data: Tokens, seconds: float, best: Validation) -> Validation:
         """With them that many of the encoder's upper layers."""
-        epochs, starts = self.spec.epochs or 0, [n for n, kind in enumerate(encoder.config.kinds) if kind == "S"]
-        log.info(f"Fine-tuning {layers} of {len(starts)} layers, for up to {epochs} epochs.")
-        rate, whole = self.spec.learning_rate or 0, layers == len(starts)
-        rates = self._rates(
-            rate, [encoder.blocks, encoder.segment_positions] if whole else [encoder.blocks[starts[-layers] :]]
-        )
-        if whole and self.spec.warm_start == "none":
-            rates.append((rate, [*encoder.embeddings.parameters()]))
-        elif whole:
-            rates.append((min(rate * _WORD_BOOST, _HIGHEST_WORD_RATE), [encoder.embeddings.words.weight]))
+        epochs, rates = self.spec.epochs or 0, self._fine_tuning_rates(encoder, layers)
+        log.info(f"Fine-tuning {layers} of {encoder.config.kinds.count('S')} layers, for up to {epochs} epochs.")
         schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
         budget = gradient_tokens(encoder.config, layers, self.runtime.activation_bytes)
         return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
@@ -123,6 +115,16 @@ class Stages:
         counts = torch.tensor(train.targets.sum(axis=0), dtype=torch.float32, device=self.runtime.device)
         loss = loss_named(self.spec.loss, self.multi_label, counts)
         return Task(self.network, self.runtime, self.multi_label, self.spec.metric, loss)
+
+    def _fine_tuning_rates(self, encoder: HatEncoder, layers: int) -> Rates:
+        """The embeddings are trained only along with every layer."""
+        rate, starts = self.spec.learning_rate or 0, [n for n, kind in enumerate(encoder.config.kinds) if kind == "S"]
+        if layers < len(starts):
+            return self._rates(rate, [encoder.blocks[starts[-layers] :]])
+        rates = self._rates(rate, [encoder.blocks, encoder.segment_positions])
+        if self.spec.warm_start == "none":
+            return [*rates, (rate, [*encoder.embeddings.parameters()])]
+        return [*rates, (min(rate * _WORD_BOOST, _HIGHEST_WORD_RATE), [encoder.embeddings.words.weight])]
 
     def _rates(self, rate: float, modules: Iterable[nn.Module]) -> Rates:
         """For those modules, the pooler and the head."""
