@@ -24,8 +24,8 @@ def make(make, tmp_path_factory):
     """With little or no fine-tuning, but epochs enough for a word layer, and a window that holds a toy text."""
     toys.save_encoder(wide := tmp_path_factory.mktemp("wide"), positions=80, loudness=3)
 
-    def make_preset(preset, **options):
-        needs = {"epochs": 12, "word_units": 32} if "word_layer" in PRESETS[preset].defaults else {}
+    def make_preset(preset, word_epochs=12, **options):
+        needs = {"epochs": word_epochs, "word_units": 32} if "word_layer" in PRESETS[preset].defaults else {}
         return make(preset, **options | needs | ({"encoder": wide} if preset == "bert" else {}))
 
     return make_preset
@@ -104,7 +104,7 @@ def test_scores_do_not_depend_on_batch_mates(fitted):
 def test_documents_that_differ_only_in_their_last_sentence(make, preset, reads_everything):
     body = toys.filler(random.Random(0), 2000)  # 10,000 words
     texts, labels = [f"{body} The {cue} {cue}." for cue in ("levy", "rent")], ["tax", "lease"]
-    assert make(preset, epochs=0).fit(texts * 5, labels * 5).predict(texts).tolist() == labels
+    assert make(preset, epochs=0, word_epochs=None).fit(texts * 5, labels * 5).predict(texts).tolist() == labels
 
 
 def test_boilerplate_does_not_wash_out_cues_far_apart(make, preset, reads_everything):

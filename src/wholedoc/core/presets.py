@@ -33,7 +33,7 @@ _NETWORK = {
 }
 _WINDOWS = _NETWORK | {"segmenter": "windows", "layout": "plain", "training": "two-stage"}
 _WORDS = _NETWORK | {"word_vectors": "embeddings", "pooler": "max"}
-_MAGNET = _WORDS | {"word_vectors": "contextual", "head": "magnet"}
+_MAGNET = _WORDS | {"word_vectors": "contextual", "pooler": "per-label", "head": "magnet"}
 
 PRESETS = {
     "linear": Preset("linear", "An SVM for each label", _TFIDF),

@@ -93,16 +93,17 @@ class EvidencePooler(nn.Module, ABC):
 
 
 class PerLabelPooler(EvidencePooler):
-    """Beside each segment, the head sees a summary of the document: its mean, and its opening, where titles stand."""
+    """Beside each segment, the head sees a summary: a `pool` of all of them, and the opening, where titles stand."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, pool: Masked = masked_mean) -> None:
         super().__init__(features=3 * width)
+        self.pool = pool
         self.segment = nn.Linear(width, width)
         self.summary = nn.Linear(2 * width, width)
 
     def seen(self, vectors: Tensor, mask: Tensor) -> list[Tensor]:
         # The mean of many segments varies less than one does, so the opening is halved to match it.
-        whole = torch.cat([masked_mean(vectors, mask), first(vectors, mask) / 2], dim=-1)
+        whole = torch.cat([self.pool(vectors, mask), first(vectors, mask) / 2], dim=-1)
         summary = self._hidden(self.summary, self.dropout(whole))[:, None].expand_as(vectors)
         vectors = self.dropout(vectors)
         return [vectors, self._hidden(self.segment, vectors), summary]

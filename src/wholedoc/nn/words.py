@@ -9,6 +9,8 @@ from wholedoc.nn.groups import Groups
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.pooling import last, masked_max
 
+_WORD_DROPOUT = 0.1
+
 
 class WordTable(nn.Module):
     """A vector for each token, whatever its context."""
@@ -72,10 +74,19 @@ class WordEncoder(nn.Module):
 
     def read(self, batch: Batch) -> Tensor:
         """[segments, width]"""
-        words = self.words(batch).float()
+        words = _normalised(self.words(batch))
+        if isinstance(self.source, HatEncoder):
+            # A transformer's last layer blurs each word into its sentence, so the word itself is added back.
+            words = _normalised(words + _normalised(self.source.embeddings.words(batch.ids).detach()))
+            if self.training:  # a dropped word still shows in its neighbours' states, so no lone cue is lost
+                words = words * (torch.rand(len(words), 1, device=words.device) > _WORD_DROPOUT)
         # The layer is small, and half-precision recurrence is neither safe nor on every CPU.
         with torch.autocast(words.device.type, enabled=False):
-            return batch.segments.reduce(self.layer, F.layer_norm(words, words.shape[1:]))
+            return batch.segments.reduce(self.layer, words)
 
     def relate(self, vectors: Tensor, sections: Groups) -> Tensor:
         return vectors
+
+
+def _normalised(words: Tensor) -> Tensor:
+    return F.layer_norm(words.float(), words.shape[1:])

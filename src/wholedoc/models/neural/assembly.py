@@ -30,7 +30,7 @@ from wholedoc.nn.words import BiLstm, Convolution, WordEncoder, WordTable
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.runtime import Runtime
 
-Source = HatEncoder | WordTable  # of what is known before training
+Pretrained = HatEncoder | WordTable
 
 _SEGMENT_LENGTHS = {"sentences": 128, "fixed": 128, "windows": 200, "first": 512}
 _LONGEST_OVER_A_TABLE = 4096
@@ -79,8 +79,8 @@ def _word_file(spec: Spec) -> Path | None:
     return None if spec.word_vectors in (None, "embeddings", "contextual") else Path(spec.word_vectors).expanduser()
 
 
-def _pretrained(spec: Spec, texts: Iterable[str]) -> tuple[Spec, Segmenter, Source]:
-    source: Source
+def _pretrained(spec: Spec, texts: Iterable[str]) -> tuple[Spec, Segmenter, Pretrained]:
+    source: Pretrained
     if path := _word_file(spec):
         spec, (tokenizer, source) = replace(spec, encoder=None), table_from_file(path, texts)
     elif spec.word_vectors == "embeddings":
@@ -103,7 +103,7 @@ def _pretrained(spec: Spec, texts: Iterable[str]) -> tuple[Spec, Segmenter, Sour
     return replace(spec, segment_length=segmenter.length), segmenter, source
 
 
-def _segmenter(spec: Spec, tokenizer: Tokenizer, source: Source) -> Segmenter:
+def _segmenter(spec: Spec, tokenizer: Tokenizer, source: Pretrained) -> Segmenter:
     cut, config = spec.segmenter or "sentences", source.config if isinstance(source, HatEncoder) else None
     positions = config.token_positions if config else _LONGEST_OVER_A_TABLE
     length = spec.segment_length or min(_SEGMENT_LENGTHS[cut], positions)
@@ -115,7 +115,7 @@ def _segmenter(spec: Spec, tokenizer: Tokenizer, source: Source) -> Segmenter:
     return Segmenter(tokenizer, cut, length, spec.stride, closed=not (config and config.pretrained_as_hat))
 
 
-def _network(spec: Spec, source: Source, labels: Labels) -> Network:
+def _network(spec: Spec, source: Pretrained, labels: Labels) -> Network:
     encoder = source if isinstance(source, HatEncoder) and not spec.word_layer else _word_encoder(spec, source)
     posteriors = None
     if spec.pool_over == "posteriors":
@@ -124,7 +124,7 @@ def _network(spec: Spec, source: Source, labels: Labels) -> Network:
     return Network(encoder, pooler, linear_head(pooler.features, len(labels)), posteriors)
 
 
-def _word_encoder(spec: Spec, source: Source) -> WordEncoder:
+def _word_encoder(spec: Spec, source: Pretrained) -> WordEncoder:
     units = int(spec.word_units or 0)
     if spec.word_layer == "cnn":
         return WordEncoder(source, Convolution(source.width, units))
@@ -135,7 +135,8 @@ def pooler_for(spec: Spec, width: int, labels: Labels) -> Pooler:
     units = min(max(30, 4 * len(labels)), 512)  # the paper's 30 would choke many labels
     match spec.pooler:
         case "per-label" | None:
-            return PerLabelPooler(width)
+            # Through a mean, a word layer that starts from nothing would never find one cue in a long document.
+            return PerLabelPooler(width, POOLS["max" if spec.word_layer else "mean"])
         case "average" | "vote":
             return PosteriorPooler(width, labels.multi_label, vote=spec.pooler == "vote")
         case "lstm":

@@ -123,7 +123,7 @@ def _fit_over_words(
     stages: Stages, model: NeuralModel, plain: WordEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> tuple[Ints, Validation]:
     encoder = CachingWordEncoder(plain.source, plain, model.runtime) if isinstance(plain.source, HatEncoder) else plain
-    reader = Reader(model, encoder, stages.rng)
+    reader = Reader(model, encoder.eval(), stages.rng)
     held_out = reader.read_held_out(valid, deadline.left * _FOR_ONE_VALIDATION)
     tokens = Examples(model.reader(train.documents), train.targets), held_out.as_tokens(model.reader)
     model.network.expect(max(map(len, tokens[0].inputs)))
