@@ -27,7 +27,10 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--time", default="2m")
     parser.add_argument(
-        "--only", nargs="+", choices=PRESETS, default=[name for name in PRESETS if name != "one-vs-rest"]
+        "--only",
+        nargs="+",
+        choices=PRESETS,
+        default=[name for name in PRESETS if name != "one-vs-rest" and PRESETS[name].family != "graph"],
     )
     arguments = parser.parse_args()
     print_header(

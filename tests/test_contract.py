@@ -19,6 +19,13 @@ def preset(request):
     return request.param
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_folds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("wholedoc.data.splits.FOLDS", 2)
+        yield
+
+
 @pytest.fixture(scope="module")
 def make(make, tmp_path_factory):
     """With little or no fine-tuning, but epochs enough for a word layer, and a window that holds a toy text."""

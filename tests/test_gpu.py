@@ -15,14 +15,15 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("model", ["hat", "robert", "tobert", "cnn", "magnet"])
+@pytest.mark.parametrize("model", ["hat", "robert", "tobert", "cnn", "magnet", "bertg", "gcn"])
 @pytest.mark.parametrize(("device", "dtype"), SETTINGS)
 def test_trains_on_a_gpu_and_predicts_the_same_on_a_cpu(make, model, device, dtype, tmp_path):
     texts, labels = toys.single_label()
     clf = make(model, device=device, dtype=dtype, epochs=8).fit(
         [*texts, toys.filler(random.Random(0), 200)], [*labels, "tax"]
     )
-    assert clf.model_.model.network.head.weight.device.type == device
+    neural = getattr(clf.model_.model, "encoder", clf.model_.model)
+    assert neural.network.head.weight.device.type == device
     assert clf.score(*toys.single_label(seed=1)) >= 0.95
     clf.save(tmp_path / "model")
     on_cpu = load(tmp_path / "model", device="cpu", dtype="fp32")

@@ -35,11 +35,14 @@ class Classifier:
     def __init__(self, model: str = "auto", **options: Any) -> None:
         self.set_params(**_DEFAULTS | options | {"model": model})
 
-    def fit(self, texts: Any, labels: Any, valid: tuple[Any, Any] | None = None) -> Self:
-        """`valid` is texts and labels to validate on. By default, some of the training texts are held out."""
-        held_out = None if valid is None else Corpus.of(*valid)
+    def fit(self, texts: Any, labels: Any, valid: tuple[Any, Any] | None = None, unlabelled: Any = ()) -> Self:
+        """`valid` is texts and labels to validate on. By default, some of the training texts are held out.
+
+        bertg and gcn also learn from `unlabelled` texts, and from those whose label is None.
+        """
+        held_out, others = None if valid is None else Corpus.of(*valid), Corpus.of(unlabelled).documents
         with nullcontext() if log.hasHandlers() or log.level else speaking():  # the caller's own set-up wins
-            self.model_ = train(Spec(**self.get_params()), Corpus.of(texts, labels), held_out)
+            self.model_ = train(Spec(**self.get_params()), Corpus.of(texts, labels), held_out, others)
         return self
 
     def predictions(self, texts: Any) -> Predictions:

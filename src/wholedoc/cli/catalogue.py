@@ -3,7 +3,7 @@
 from typing import Any
 
 from wholedoc.core.presets import AUTO, AUTO_CANDIDATES, PRESETS, with_defaults
-from wholedoc.core.spec import Spec, choices, flag
+from wholedoc.core.spec import EDGE_KINDS, Spec, choices, flag
 
 _PARTS = (
     "segmenter",
@@ -12,17 +12,21 @@ _PARTS = (
     "training",
     "pooler",
     "pool_over",
+    "graph",
+    "edges",
+    "fusion",
     "head",
     "adjacency",
     "loss",
     "solver",
 )
+_OPEN_CHOICES = {"word_vectors": ("embeddings", "contextual", "FILE"), "edges": EDGE_KINDS}
 
 
 def catalogue() -> dict[str, Any]:
     models = {name: _parts(name) for name in PRESETS}
     about_auto = {"about": f"The default: the better of {' and '.join(AUTO_CANDIDATES)}"}
-    parts = {flag(part): choices(part) or ("embeddings", "contextual", "FILE") for part in _PARTS}
+    parts = {flag(part): choices(part) or _OPEN_CHOICES[part] for part in _PARTS}
     return {"models": {AUTO: about_auto} | models, "parts": parts}
 
 
@@ -34,4 +38,5 @@ def _parts(name: str) -> dict[str, str | None]:
     else:
         transformer = "transformer" if spec.layout == "plain" else "HAT"
         encoder, head = f"{spec.word_layer}, {spec.word_vectors}" if spec.word_layer else transformer, spec.head
-    return {"segmenter": spec.segmenter, "encoder": encoder, "pooler": spec.pooler, "head": head, "about": preset.about}
+    pooler = f"{spec.graph}, {spec.edges}" if spec.graph else spec.pooler
+    return {"segmenter": spec.segmenter, "encoder": encoder, "pooler": pooler, "head": head, "about": preset.about}

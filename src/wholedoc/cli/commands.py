@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter
 
 from wholedoc.cli.flags import DEFAULT_SPEC, PLAIN, ColumnFlags, CommonSpec, Hardware, ModelFlags, specs_of
+from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import with_defaults
 from wholedoc.core.progress import Deadline, duration, log
@@ -36,6 +37,7 @@ def train(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     valid: Path | None = None,
+    unlabelled: Path | None = None,
     overwrite: bool = False,
     spec: ModelFlags = DEFAULT_SPEC,
     columns: ColumnFlags = _COLUMNS,
@@ -46,6 +48,7 @@ def train(
         data: A CSV or JSON Lines file, which may be compressed.
         output: The model folder to make.
         valid: Documents to validate on. By default, some of DATA are held out.
+        unlabelled: More documents, for bertg and gcn to learn from. Rows of DATA with no label count too.
         overwrite: Replace the model in that folder.
     """
     clock = Deadline()
@@ -56,7 +59,7 @@ def train(
     spec = with_defaults(spec)
     check_destination(output, overwrite)
     corpus = read_corpus(data, **asdict(columns))
-    trained = train(spec, corpus, _read_like(corpus, valid), spent=clock.elapsed)
+    trained = train(spec, corpus, _read_like(corpus, valid), _texts_like(corpus, unlabelled), spent=clock.elapsed)
     try:
         trained.save(output, overwrite)
     except InputError as error:  # something took the place while the model trained
@@ -139,6 +142,7 @@ def compare(
     *,
     models: Annotated[list[str], Parameter(name="--model", consume_multiple=False, json_list=False)],
     valid: Path | None = None,
+    unlabelled: Path | None = None,
     test: Path | None = None,
     json: bool = False,
     spec: Annotated[CommonSpec, Parameter(name="*", group="For every model that they fit")] = _COMMON,
@@ -150,6 +154,7 @@ def compare(
         data: A CSV or JSON Lines file, which may be compressed.
         models: A model's name. Repeat it. In quotes it can have flags of its own: 'hat --head magnet'.
         valid: Documents to validate on. By default, some of DATA are held out.
+        unlabelled: More documents, for bertg and gcn to learn from. Rows of DATA with no label count too.
         test: Documents to score on. By default, others of DATA are set aside.
         json: Print the table as JSON.
     """
@@ -159,7 +164,8 @@ def compare(
 
     specs = specs_of(models, spec)
     corpus = read_corpus(data, **asdict(columns))
-    comparison = compare(specs, spec, corpus, _read_like(corpus, valid), _read_like(corpus, test))
+    others = _read_like(corpus, valid), _read_like(corpus, test), _texts_like(corpus, unlabelled)
+    comparison = compare(specs, spec, corpus, *others)
     if json:
         print(json_module.dumps(asdict(comparison), indent=2))
     else:
@@ -201,3 +207,9 @@ def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":
     from wholedoc.data.reading import read_corpus
 
     return None if path is None else read_corpus(path, known=corpus.labels, remembered=corpus.columns)
+
+
+def _texts_like(corpus: "Corpus", path: Path | None) -> list[Document]:
+    from wholedoc.data.reading import read_corpus
+
+    return [] if path is None else [*read_corpus(path, labelled=False, remembered=corpus.columns).documents]

@@ -84,6 +84,16 @@ class Corpus:
             labelled=self.labelled[rows],
         )
 
+    def followed_by(self, other: "Corpus") -> Self:
+        """`other` must have the same label columns."""
+        return replace(
+            self,
+            documents=[*self.documents, *other.documents],
+            ids=[*self.ids, *other.ids],
+            targets=sparse.vstack([self.targets, other.targets], format="csr"),
+            labelled=np.concatenate([self.labelled, other.labelled]),
+        )
+
     def aligned_with(self, known: Labels) -> Self:
         """The same corpus with `known` as its first columns. Labels that `known` lacks come after them."""
         if not known.multi_label and (np.diff(self.targets.indptr) > 1).any():

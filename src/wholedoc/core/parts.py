@@ -14,17 +14,26 @@ PART_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
     ("head", "magnet"): {"adjacency": "cooccurrence"},
 }
 
-_OF_NETWORKS = "segmenter", "layout", "training", "word_layer", "pooler", "pool_over", "loss"
+_POOLING = "pooler", "pool_over"
+_OF_NETWORKS = "segmenter", "layout", "training", "word_layer", *_POOLING, "loss"
+_OF_GRAPHS = "graph", "edges", "fusion"
 
 
-def misfits(spec: Spec, neural: bool) -> dict[str, str]:
+def misfits(spec: Spec, family: str) -> dict[str, str]:
     """The settings that make no sense beside the others, each with a message that says why."""
+    neural, graph, ridge = family != "linear", family == "graph", spec.head == "ridge"
     words, end_to_end = spec.word_layer is not None, spec.training == "end-to-end"
     tfidf = f"{spec.model} takes the TF-IDF of a whole document, and has no segments or network"
     rules = [
         *((setting, not neural, tfidf) for setting in _OF_NETWORKS),
         ("head", not neural and spec.head == "magnet", f"the label graph scores dense vectors, and {tfidf}"),
         ("head", neural and spec.head in ("chain", "label-tree"), "it is made of linear models on TF-IDF"),
+        *((setting, not graph, "only gcn and bertg build a graph of the corpus") for setting in _OF_GRAPHS),
+        *((setting, graph, "a graph takes the mean and the opening of a document's segments") for setting in _POOLING),
+        ("head", not graph and spec.head in ("mlp", "ridge"), "it scores the vectors of gcn and bertg"),
+        ("head", graph and spec.head == "magnet", "a graph's vectors are scored by --head linear, mlp or ridge"),
+        ("fusion", ridge and spec.fusion == "attention", "gradients train it. It needs --head mlp or linear"),
+        ("loss", ridge and spec.graph == "diffusion" and spec.training == "frozen", "--head ridge has its own"),
         ("solver", neural, "a network is trained by gradients. It has a --loss"),
         ("stride", spec.segmenter != "windows", "only --segmenter windows has one"),
         ("word_vectors", not words, "only a --word-layer reads them, as in cnn, bilstm and magnet"),

@@ -34,6 +34,9 @@ _NETWORK = {
 _WINDOWS = _NETWORK | {"segmenter": "windows", "layout": "plain", "training": "two-stage"}
 _WORDS = _NETWORK | {"word_vectors": "embeddings", "pooler": "max"}
 _MAGNET = _WORDS | {"word_vectors": "contextual", "pooler": "per-label", "head": "magnet"}
+_GRAPH = {"encoder": DEFAULT_ENCODER, "segmenter": "sentences", "layout": "plain", "training": "frozen"}
+_GCN = _GRAPH | {"graph": "gcn", "edges": "words", "fusion": "none", "head": "linear"}
+_BERTG = _GRAPH | {"graph": "diffusion", "edges": "neighbours", "fusion": "concatenate", "head": "ridge"}
 
 PRESETS = {
     "linear": Preset("linear", "An SVM for each label", _TFIDF),
@@ -53,6 +56,11 @@ PRESETS = {
     "bilstm": Preset("neural", "A BiLSTM over word vectors", _WORDS | {"word_layer": "bilstm"}),
     "magnet": Preset(
         "neural", "A BiLSTM, and graph attention over the labels", _MAGNET | {"word_layer": "bilstm-final"}
+    ),
+    "gcn": Preset("graph", "Graph convolutions over documents and words", _GCN),
+    "bertg": Preset("graph", "The encoder and a graph together, for few labels", _BERTG),
+    "bertg-original": Preset(
+        "graph", "BERTG as published", _GCN | {"edges": "pruned", "fusion": "concatenate", "head": "mlp"}
     ),
 }
 
@@ -109,7 +117,7 @@ def _with_unset(spec: Spec, defaults: dict[str, Any]) -> Spec:
 
 
 def _misfits(spec: Spec) -> dict[str, str]:
-    return misfits(_filled(spec), neural=PRESETS[spec.model].family == "neural")
+    return misfits(_filled(spec), PRESETS[spec.model].family)
 
 
 def unused(spec: Spec) -> list[str]:

@@ -18,7 +18,10 @@ WordLayer = Literal["cnn", "bilstm", "bilstm-final"]
 Pool = Literal[
     "per-label", "max", "attentive", "mean", "first", "last", "lstm", "transformer", "attention", "average", "vote"
 ]
-Head = Literal["linear", "magnet", "chain", "label-tree"]
+Head = Literal["linear", "magnet", "chain", "label-tree", "mlp", "ridge"]
+GraphLayers = Literal["diffusion", "gcn", "typed-gcn"]
+Fusion = Literal["concatenate", "attention", "none"]
+EDGE_KINDS = "words", "pruned", "pmi", "neighbours"
 Adjacency = Literal["cooccurrence", "binary", "xavier", "random", "identity"]
 Loss = Literal["cross-entropy", "class-balanced", "asymmetric"]
 Solver = Literal["svm", "logistic"]
@@ -86,6 +89,12 @@ class Spec:
     """What the pooler sees of a segment: its vector, or its probability for each label."""
     segment_positions: Literal["learned", "none"] | None = None
     """Whether the transformer pooler knows the order of the segments."""
+    graph: GraphLayers | None = None
+    """How vectors pass along the edges of gcn's and bertg's graph."""
+    edges: str | None = None
+    """Its edges, joined by commas: words or pruned, pmi, neighbours."""
+    fusion: Fusion | None = None
+    """How the encoder's vector is joined with the graph's. none leaves it out."""
     head: Head | None = None
     """What scores the labels."""
     adjacency: Adjacency | None = None
@@ -114,6 +123,10 @@ class Spec:
     def seconds(self) -> float | None:
         return None if self.time is None else _seconds(self.time)
 
+    @property
+    def edge_kinds(self) -> list[str]:
+        return self.edges.split(",") if self.edges else []
+
 
 def flag(setting: str) -> str:
     return "--" + setting.replace("_", "-")
@@ -141,9 +154,22 @@ def _checked(name: str, value: Any) -> Any:
     if name == "time":
         seconds = _seconds(value)
         return value if isinstance(value, str) else seconds
+    if name == "edges":
+        return _edges(value)
     if name in ("descriptions", "label_tree") and isinstance(value, Mapping):
         return dict(value)
     return str(value)
+
+
+def _edges(value: Any) -> str:
+    given = set(re.findall(r"[^\s,]+", ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)))
+    if not given or given - set(EDGE_KINDS):
+        raise InputError(f"--edges must be some of {', '.join(EDGE_KINDS)}, joined by commas, not {value!r}.")
+    if {"words", "pruned"} <= given:
+        raise InputError("--edges has both words and pruned, which is the strongest few of them. Choose one.")
+    if "pmi" in given and not given & {"words", "pruned"}:
+        raise InputError("--edges pmi joins words to each other, and needs words or pruned to join them to documents.")
+    return ",".join(kind for kind in EDGE_KINDS if kind in given)
 
 
 def _seconds(time: str | float) -> float:

@@ -1,14 +1,19 @@
 """Setting documents aside for validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from wholedoc.core.arrays import Bools
+from wholedoc.core.arrays import Ints
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.document import Document
 
 MOST_HELD_OUT = 2000
+ENOUGH_HELD_OUT = 200
 FEWEST_TO_SPLIT = 10
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -18,25 +23,44 @@ class Split:
     train: Corpus
     valid: Corpus
     refit: bool
+    unlabelled: Sequence[Document] = ()
+
+    @cached_property
+    def labelled(self) -> Corpus:
+        return self.valid.followed_by(self.train)
 
 
 def hold_out(corpus: Corpus, seed: int) -> Split:
     """A tenth of the documents, or up to a fifth of a small corpus, with labels in proportion."""
-    size = min(max(len(corpus) / 10, min(len(corpus) / 5, 200)), MOST_HELD_OUT)
-    held_out = _stratified_sample(corpus, size / len(corpus), np.random.default_rng(seed))
-    held_out &= len(corpus) >= FEWEST_TO_SPLIT
+    size = min(max(len(corpus) / 10, min(len(corpus) / 5, ENOUGH_HELD_OUT)), MOST_HELD_OUT)
+    share = size / len(corpus)
+    rows = _by_rarest_label(corpus, seed)[np.arange(0.5 / share, len(corpus), 1 / share).astype(int)]
+    held_out = np.isin(np.arange(len(corpus)), _spared(corpus, rows)) & (len(corpus) >= FEWEST_TO_SPLIT)
     return Split(corpus.select(~held_out), corpus.select(held_out), refit=True)
 
 
-def _stratified_sample(corpus: Corpus, share: float, rng: np.random.Generator) -> Bools:
-    """Evenly spaced rows of a shuffle that is sorted by rarest label. No label loses its last example."""
-    remaining = corpus.label_counts
-    label_sets = np.split(corpus.targets.indices, corpus.targets.indptr[1:-1])
-    rarest = np.array([labels[remaining[labels].argmin()] if len(labels) else -1 for labels in label_sets])
-    order = np.lexsort((rng.permutation(len(corpus)), rarest))
-    chosen = np.zeros(len(corpus), dtype=bool)
-    for row in order[np.arange(0.5 / share, len(corpus), 1 / share).astype(int)]:
+def folds(corpus: Corpus, seed: int) -> list[Ints]:
+    """The rows to hold out in turn, with labels in proportion."""
+    order = _by_rarest_label(corpus, seed)
+    return [_spared(corpus, order[fold::FOLDS]) for fold in range(FOLDS)]
+
+
+def _by_rarest_label(corpus: Corpus, seed: int) -> Ints:
+    """A shuffle that is then sorted by rarest label, so that evenly spaced rows of it are a fair sample."""
+    counts = corpus.label_counts
+    rarest = np.array([labels[counts[labels].argmin()] if len(labels) else -1 for labels in _label_sets(corpus)])
+    return np.lexsort((np.random.default_rng(seed).permutation(len(corpus)), rarest))
+
+
+def _spared(corpus: Corpus, rows: Ints) -> Ints:
+    """Those of `rows` that can go without any label losing its last example."""
+    remaining, label_sets, spared = corpus.label_counts, _label_sets(corpus), []
+    for row in rows:
         if (remaining[label_sets[row]] > 1).all():
             remaining[label_sets[row]] -= 1
-            chosen[row] = True
-    return chosen
+            spared.append(row)
+    return np.array(spared, dtype=int)
+
+
+def _label_sets(corpus: Corpus) -> list[Ints]:
+    return np.split(corpus.targets.indices, corpus.targets.indptr[1:-1])

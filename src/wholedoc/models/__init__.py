@@ -41,7 +41,7 @@ class Model(Protocol):
 class Fit:
     spec: Spec  # with the choices that training made filled in
     model: Model
-    held_out: Ints  # the rows of the validation part that there was time to score
+    held_out: Ints  # the rows of `Split.labelled` that were scored: of its validation part, unless cross-validated
     scores: Floats  # [held_out, labels], from a model that did not learn from them
 
 
@@ -60,7 +60,7 @@ def family_of(spec: Spec) -> Family:
 
 def within_cap(corpus: Corpus, reader: Reader, spec: Spec) -> Corpus:
     """The corpus as far as the user's `max_tokens` lets it be read, in training and in prediction alike."""
-    if spec.max_tokens is None:
+    if spec.max_tokens is None or not len(corpus):
         return corpus
     ends = reader.ends_of_first(spec.max_tokens, corpus.documents)
     if unread := (corpus.lengths - ends).sum():

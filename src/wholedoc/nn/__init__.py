@@ -3,6 +3,8 @@
 from wholedoc.nn.attention import MultiHeadAttention, SingleHeadAttention, attend
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.block import Block
+from wholedoc.nn.fusion import FusionHead
+from wholedoc.nn.graph import Diffusion, Gcn
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.nn.hat import HatConfig, HatEncoder
 from wholedoc.nn.magnet import LabelAttention, MagnetHead
@@ -16,7 +18,10 @@ EncoderLayer = Block  # by the name that it has in Vaswani et al.
 __all__ = [
     "Batch",
     "Block",
+    "Diffusion",
     "EncoderLayer",
+    "FusionHead",
+    "Gcn",
     "Groups",
     "HatConfig",
     "HatEncoder",

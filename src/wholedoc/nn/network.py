@@ -12,11 +12,13 @@ from wholedoc.nn.batch import sections_of
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.magnet import MagnetHead
-from wholedoc.nn.pooling import EvidencePooler, Head, PosteriorPooler, VectorPooler
+from wholedoc.nn.pooling import EvidencePooler, Head, PosteriorPooler, VectorPooler, masked_mean
 from wholedoc.nn.words import WordEncoder, WordTable
 
 Encoder = HatEncoder | WordEncoder
 Pooler = EvidencePooler | PosteriorPooler | VectorPooler
+
+_OPENING = 0.6  # its weight beside the mean
 
 
 class Standardiser(nn.Module):
@@ -71,6 +73,12 @@ class Network(nn.Module):
         vectors = self.standardiser(self._related(documents, packing))
         head = head or self.fixed_head()
         return groups.reduce(partial(self.pooler, head=head), self.posteriors(vectors) if self.posteriors else vectors)
+
+    def pooled(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
+        """A vector for each document that needs no training, [documents, 2 * width]: its mean and its opening."""
+        groups = Groups.of(np.array([len(document) for document in documents]), packing)
+        vectors = F.normalize(self._related(documents, packing))
+        return torch.cat([F.normalize(groups.reduce(masked_mean, vectors)), _OPENING * vectors[groups.starts]], dim=1)
 
     def fixed_head(self) -> Head:
         """The head as it is now. A label graph is run once for it, however many documents it then scores."""

@@ -2,11 +2,11 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice, repeat
-from typing import Self
+from itertools import count, islice, pairwise, repeat
+from typing import Any, Self
 
 import numpy as np
 import regex
@@ -19,6 +19,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = regex.compile(
     rf"[\w--[{_UNSPACED}]]+(?:\+\+|#)?|[{_UNSPACED}]\p{{M}}*|\p{{Extended_Pictographic}}", regex.VERSION1
 )
+_UNSPACED_WORD = regex.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = regex.compile(r"\w+(?:\+\+|#)?", regex.ASCII)
 _PAIR = 1 << 32  # word i has the key i, and the pair (i, j) the key (i + 1) * _PAIR + j
 
@@ -26,6 +27,15 @@ _PAIR = 1 << 32  # word i has the key i, and the pair (i, j) the key (i + 1) * _
 def words(text: str) -> list[str]:
     folded = unicodedata.normalize("NFKC", text).casefold()
     return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
+
+
+def terms(text: str) -> list[str]:
+    """The words, except that in scripts without spaces each character is joined with the next."""
+    found = words(text)
+    if not _UNSPACED_WORD.search(text):
+        return found
+    unspaced = _UNSPACED_WORD.match
+    return [word + after if unspaced(word) and unspaced(after) else word for word, after in pairwise([*found, ""])]
 
 
 def end_of_first(word_count: int, text: str) -> int:
@@ -77,6 +87,15 @@ class Tfidf:
         weighted, norms = _weighted(found.counts[:, columns[order]], idf)
         tfidf = cls(vocabulary, keys[order], idf, float(np.quantile(norms[rows], 0.99, method="higher")))
         return tfidf, tfidf._scaled(weighted, norms)
+
+    @classmethod
+    def of_arrays(cls, words: list[str], arrays: Mapping[str, Any]) -> Self:
+        return cls(words, arrays["keys"], arrays["idf"], float(arrays["longest"]))
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """All but the words, for saving."""
+        return {"keys": self.keys, "idf": self.idf, "longest": self.longest}
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """The one training loop. What is learned, and from what, is the objective's business."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from wholedoc.metrics.decisions import Validation
 from wholedoc.training.runtime import Runtime
 
 Rates = list[tuple[float, Sequence[Tensor]]]  # peak learning rates, and what is trained at each
+Losses = Callable[[Ints], Iterator[Tensor]]  # as `Objective.losses`
 
 WARM_UP = 0.05
 WEIGHT_DECAY = 0.01
@@ -53,7 +54,7 @@ def optimise(
     """Trains, and leaves the parameters at their best, which may be as they came: `best` is how those do."""
     stepper = Stepper(schedule, runtime)
     result, kept, stale = best, stepper.snapshot(), 0
-    for epoch in _epochs(objective, schedule, stepper, rng):
+    for epoch in _epochs(objective.losses, len(objective), schedule, stepper, rng):
         result = objective.validate()
         log.debug(f"{schedule.name}, epoch {epoch}: score {result.score:.3f}, log loss {result.loss:.4f}")
         if result.improves_on(best):
@@ -66,17 +67,24 @@ def optimise(
     return best
 
 
-def _epochs(objective: Objective, schedule: Schedule, stepper: "Stepper", rng: np.random.Generator) -> Iterator[int]:
+def run_through(losses: Losses, examples: int, schedule: Schedule, runtime: Runtime, rng: np.random.Generator) -> None:
+    """Trains to the end of the schedule, with no example held out to stop it."""
+    list(_epochs(losses, examples, schedule, Stepper(schedule, runtime), rng))
+
+
+def _epochs(
+    losses: Losses, examples: int, schedule: Schedule, stepper: "Stepper", rng: np.random.Generator
+) -> Iterator[int]:
     """Yields when it is time to validate. The rate follows the steps or the clock, whichever is further on,
     so that a run that is short of time still ends annealed."""
     clock = Deadline(schedule.seconds)
-    per_epoch = math.ceil(len(objective) / schedule.batch_size)
+    per_epoch = math.ceil(examples / schedule.batch_size)
     total, steps = per_epoch * schedule.epochs, 0
     with progress(schedule.name) as advance:
         for epoch in range(1, schedule.epochs + 1):
-            for rows in np.array_split(rng.permutation(len(objective)), per_epoch):
+            for rows in np.array_split(rng.permutation(examples), per_epoch):
                 done = max((steps + 0.5) / total, clock.used)
-                stepper.step(objective.losses(rows), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
+                stepper.step(losses(rows), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
                 steps += 1
                 advance(done)
                 if stepper.bad_steps >= min(MOST_BAD_STEPS, total):

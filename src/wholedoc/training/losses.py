@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -25,6 +27,12 @@ def loss_named(name: Loss | None, multi_label: bool, counts: Tensor) -> LossFunc
         weights = 1 / (1 - _OVERLAP ** counts.clamp(min=1))
         return partial(class_balanced, weights=weights / weights.mean(), multi_label=multi_label)
     return partial(F.binary_cross_entropy_with_logits if multi_label else F.cross_entropy, reduction="sum")
+
+
+def prior_logits(targets: sparse.csr_array, multi_label: bool) -> Tensor:
+    """The best scores that ignore the text, for a head's bias to start from."""
+    shares = (targets.sum(axis=0) + 0.5) / (targets.shape[0] + 1)
+    return torch.tensor(np.log(shares / (1 - shares) if multi_label else shares))
 
 
 def class_balanced(scores: Tensor, targets: Tensor, weights: Tensor, multi_label: bool) -> Tensor:

@@ -1,6 +1,6 @@
 """Several models, trained on one split and scored on documents that none of them has seen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +9,7 @@ import numpy as np
 
 from wholedoc.core.arrays import Bools
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Metric, Spec
@@ -18,7 +19,7 @@ from wholedoc.metrics.decisions import majority_answer
 from wholedoc.metrics.scores import Tally
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.evaluate import scorable
-from wholedoc.workflows.train import prepared, train_prepared, usable
+from wholedoc.workflows.train import not_in, prepared, set_apart, train_prepared
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,15 @@ class Comparison:
 
 
 def compare(
-    specs: Mapping[str, Spec], common: Spec, corpus: Corpus, valid: Corpus | None = None, test: Corpus | None = None
+    specs: Mapping[str, Spec],
+    common: Spec,
+    corpus: Corpus,
+    valid: Corpus | None = None,
+    test: Corpus | None = None,
+    unlabelled: Sequence[Document] = (),
 ) -> Comparison:
     """The scored documents are not the validation ones, which guide training. `common` gives the seed and metric."""
-    corpus = usable(corpus, "training")
+    corpus, unlabelled = set_apart(corpus, unlabelled, specs.values())
     if test is None:
         split = hold_out(corpus, common.seed)
         corpus, test = split.train, split.valid
@@ -53,6 +59,7 @@ def compare(
                 f"There are too few documents to set any aside: give {FEWEST_TO_SPLIT} or more, or --test."
             )
     test = scorable(test, corpus.labels)
+    unlabelled = not_in(test, unlabelled)
     specs = {name: prepared(spec, corpus) for name, spec in specs.items()}
 
     def scored(name: str, chosen: Bools, *costs: float) -> Row:
@@ -68,7 +75,7 @@ def compare(
         log.info(f"\n{name} ({number} of {len(specs)})")
         training = Deadline()
         try:
-            model = train_prepared(spec, corpus, valid)
+            model = train_prepared(spec, corpus, valid, unlabelled)
         except InputError as error:  # such as an encoder that cannot be downloaded
             log.warning(f"{name} could not be trained. {error}")
             failed[name] = str(error)

@@ -1,10 +1,12 @@
 """From a labelled corpus to a trained model: split, fit, and fit the decision rule."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Labels
 from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
@@ -19,13 +21,18 @@ from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.auto import best_fit
 
 
-def train(spec: Spec, corpus: Corpus, valid: Corpus | None = None, spent: float = 0) -> TrainedModel:
+def train(
+    spec: Spec, corpus: Corpus, valid: Corpus | None = None, unlabelled: Sequence[Document] = (), spent: float = 0
+) -> TrainedModel:
     """`spent` is how many seconds of the budget are gone already, as in reading the files."""
-    clock, corpus = Deadline(), usable(corpus, "training")
-    return train_prepared(prepared(spec, corpus), corpus, valid, spent + clock.elapsed)
+    clock = Deadline()
+    corpus, unlabelled = set_apart(corpus, unlabelled, [with_defaults(spec)])
+    return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed)
 
 
-def train_prepared(spec: Spec, corpus: Corpus, valid: Corpus | None, spent: float = 0) -> TrainedModel:
+def train_prepared(
+    spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequence[Document], spent: float = 0
+) -> TrainedModel:
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
     if idle := unused(spec):
         log.warning(f"This {spec.model} model has no use for {', '.join(map(flag, idle))}.")
@@ -35,9 +42,13 @@ def train_prepared(spec: Spec, corpus: Corpus, valid: Corpus | None, spent: floa
         f"Training on {len(split.train):,} documents and validating on {len(split.valid):,}, "
         f"with {len(labels):,} labels ({_kind(labels)})."
     )
+    if spec.graph and unlabelled:
+        split = replace(split, unlabelled=not_in(split.labelled, unlabelled))
+        log.info(f"{len(split.unlabelled):,} unlabelled documents join the graph.")
     fit = best_fit(spec, split, deadline) if spec.model == AUTO else family_of(spec).fit(spec, split, deadline)
-    rule = DecisionRule.fit(fit.scores, split.valid.truth[fit.held_out], labels.multi_label, spec.metric)
-    summary = _summary(fit, corpus, split.valid.select(fit.held_out))
+    held_out = split.labelled.select(fit.held_out)
+    rule = DecisionRule.fit(fit.scores, held_out.truth, labels.multi_label, spec.metric)
+    summary = _summary(fit, corpus, held_out)
     if summary.too_rare and summary.held_out:
         log.info(f"Learned, but too rare to evaluate: {listing(summary.too_rare)}.")
     (log.warning if summary.constant or not summary.held_out else log.info)(summary.verdict(spec.metric))
@@ -51,6 +62,26 @@ def prepared(spec: Spec, corpus: Corpus) -> Spec:
     for candidate in candidates(spec):
         family_of(candidate).check(candidate, corpus.labels)
     return spec
+
+
+def set_apart(corpus: Corpus, more: Sequence[Document], specs: Iterable[Spec]) -> tuple[Corpus, list[Document]]:
+    """The labelled documents, and if any of the models can use them, the unlabelled ones with `more`."""
+    if not any(spec.graph for spec in specs):
+        if more:
+            log.warning(f"The {len(more):,} unlabelled documents are left out: only bertg and gcn learn from such.")
+        return usable(corpus, "training"), []
+    # Each once: the word pairs of a text that is there twice would count as shared, and be saved.
+    distinct = {d.text: d for d in (*corpus.select(~corpus.labelled).documents, *more) if not d.is_empty}
+    return usable(corpus.select(corpus.labelled), "training"), [*distinct.values()]
+
+
+def not_in(corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
+    """A file of unlabelled text often repeats the labelled, which would bring held-out documents into the graph."""
+    texts = {document.text for document in corpus.documents}
+    others = [document for document in documents if document.text not in texts]
+    if copies := len(documents) - len(others):
+        log.info(f"{copies:,} unlabelled documents are copies of labelled ones, and are left out.")
+    return others
 
 
 def usable(corpus: Corpus, purpose: str) -> Corpus:

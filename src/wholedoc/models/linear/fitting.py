@@ -42,13 +42,18 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     return Fit(spec, model, np.arange(len(valid)), scores)
 
 
+def fit_tfidf(counts: NgramCounts, rows: slice, labels: Labels) -> tuple[Tfidf, sparse.csr_array]:
+    tfidf, features = Tfidf.fit(counts, rows, min(MOST_FEATURES, MOST_WEIGHTS // len(labels)))
+    if not tfidf.words:
+        raise InputError("The training texts have no words in them. Check that the text column is the right one.")
+    return tfidf, features
+
+
 def _fit_first(
     size: int, counts: NgramCounts, targets: sparse.csr_array, labels: Labels, spec: Spec
 ) -> tuple[Spec, LinearModel, sparse.csr_array]:
     """The spec with any learned tree, a model of the first `size` documents, and its features for all of them."""
-    tfidf, features = Tfidf.fit(counts, slice(size), min(MOST_FEATURES, MOST_WEIGHTS // len(labels)))
-    if not tfidf.words:
-        raise InputError("The training texts have no words in them. Check that the text column is the right one.")
+    tfidf, features = fit_tfidf(counts, slice(size), labels)
     solver, taught = Solver(features[:size], spec), targets[:size].tocsc()
     if spec.head == "chain":
         return spec, LinearModel(tfidf, *fit_chain(solver, taught)), features

@@ -49,14 +49,13 @@ class LinearModel:
 
     def save(self, folder: Path) -> None:
         write_json(folder / "words.json", self.tfidf.words)
-        arrays = {"keys": self.tfidf.keys, "idf": self.tfidf.idf, "longest": self.tfidf.longest}
-        arrays |= {"weights": self.weights, "bias": self.bias}
+        arrays = self.tfidf.arrays | {"weights": self.weights, "bias": self.bias}
         write_arrays(folder / "model.safetensors", arrays | (vars(self.head) if isinstance(self.head, Chain) else {}))
 
 
 def load(folder: Path, spec: Spec, labels: Labels) -> LinearModel:
     arrays = load_file(folder / "model.safetensors")
-    tfidf = Tfidf(read_json(folder / "words.json"), arrays["keys"], arrays["idf"], float(arrays["longest"]))
+    tfidf = Tfidf.of_arrays(read_json(folder / "words.json"), arrays)
     chain = Chain(arrays["order"], arrays["links"]) if spec.head == "chain" else None
     tree = Tree.of(spec.label_tree, labels.names) if spec.label_tree else None
     return LinearModel(tfidf, arrays["weights"], arrays["bias"], chain or tree)

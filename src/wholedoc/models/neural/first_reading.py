@@ -45,7 +45,7 @@ class Reading:
 
     @property
     def share_read(self) -> float:
-        return float(self.characters / self.lengths.sum())
+        return float(self.characters / self.lengths.sum()) if len(self.corpus) else 1
 
     @property
     def as_vectors(self) -> Examples[Tensor]:
@@ -80,6 +80,8 @@ class Reader:
         """Short of time, it samples the segments of long training documents, which costs a model far less than
         losing documents does."""
         clock = Deadline()
+        if deadline.left < math.inf and not len(valid):
+            self.measure_speed(train.documents)
         held_out = self.read_held_out(valid, deadline.left * _FOR_VALIDATION)
         taught = self._read("Reading", train, deadline.left * _FOR_TRAINING, whole=False)
         log.info(f"Reading took {duration(clock.elapsed)}.")
@@ -93,12 +95,21 @@ class Reader:
 
     def read_held_out(self, valid: Corpus, seconds: float) -> Reading:
         """Validation documents are read whole, as new ones will be, or not at all."""
-        if seconds < math.inf:
+        if seconds < math.inf and len(valid):
             self.measure_speed(valid.documents)
         held_out = self._read("Reading for validation", valid, seconds, whole=True)
         if held_out.share_read < 1:
             log.warning(f"There was time to validate on {len(held_out.rows):,} of {len(valid):,} held-out documents.")
         return held_out
+
+    def read_unlabelled(self, corpus: Corpus, seconds: float) -> Reading:
+        reading = self._read("Reading unlabelled documents", corpus, seconds, whole=False)
+        if reading.share_read < 1:
+            log.warning(
+                f"There was time for {reading.share_read:.0%} of the unlabelled text, spread over "
+                f"{len(reading.rows):,} of {len(corpus):,} documents."
+            )
+        return reading
 
     def _read(self, task: str, corpus: Corpus, seconds: float, whole: bool) -> Reading:
         """In random order, sharing out the time that is left afresh before each batch."""

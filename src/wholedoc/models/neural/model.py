@@ -1,12 +1,13 @@
 """A segmenter and a network: scoring with them, and their files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from wholedoc.core.arrays import Floats
 from wholedoc.core.document import Document
@@ -37,18 +38,29 @@ class NeuralModel:
     def _encoder(self) -> Encoder:
         return self.runtime.frozen(self.network.encoder)
 
-    @torch.no_grad()
     def scores(self, documents: Sequence[Document]) -> Floats:
+        return self._read(documents, partial(self.network, packing=self.runtime.packing)).numpy()
+
+    def vectors(self, documents: Sequence[Document]) -> Tensor:
+        return self._read(documents, self.pooled)
+
+    @torch.no_grad()
+    def pooled(self, documents: Sequence[Tensor]) -> Tensor:
+        """From each document's segment vectors, one of its own."""
+        parts = filled([len(vectors) for vectors in documents], self.runtime.batch_tokens)
+        return torch.cat([self.network.pooled(documents[part], self.runtime.packing).cpu() for part in parts])
+
+    @torch.no_grad()
+    def _read(self, documents: Sequence[Document], finish: Callable[[Sequence[Tensor]], Tensor]) -> Tensor:
         self.network.eval()
         lengths = np.array([len(document.text) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
-        scores = []
+        results = []
         with progress("Reading") as advance:
             for rows in filled(lengths, self.runtime.batch_characters):
-                vectors = read(self._encoder, self.reader(documents[rows]), self.runtime)
-                scores.append(self.network(vectors, self.runtime.packing))
+                results.append(finish(read(self._encoder, self.reader(documents[rows]), self.runtime)))
                 advance(done[rows][-1])
-        return torch.cat(scores).cpu().numpy()
+        return torch.cat(results).cpu()
 
     def save(self, folder: Path) -> None:
         if isinstance(source := self.network.source, HatEncoder):

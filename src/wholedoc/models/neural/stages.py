@@ -20,7 +20,7 @@ from wholedoc.nn.network import Network
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import Segments
 from wholedoc.training.loop import Rates, Schedule, optimise
-from wholedoc.training.losses import loss_named
+from wholedoc.training.losses import loss_named, prior_logits
 from wholedoc.training.objectives import Classification, Examples, FromTokens, FromVectors, Task
 from wholedoc.training.plan import WORD_LAYER_TOKENS, gradient_tokens
 from wholedoc.training.runtime import Runtime
@@ -108,8 +108,7 @@ class Stages:
 
     @torch.no_grad()
     def _start_from_priors(self, targets: sparse.csr_array) -> None:
-        shares = (targets.sum(axis=0) + 0.5) / (targets.shape[0] + 1)
-        self.network.head.bias.copy_(torch.tensor(np.log(shares / (1 - shares) if self.multi_label else shares)))
+        self.network.head.bias.copy_(prior_logits(targets, self.multi_label))
 
     def _task(self, train: Examples[Any]) -> Task:
         counts = torch.tensor(train.targets.sum(axis=0), dtype=torch.float32, device=self.runtime.device)

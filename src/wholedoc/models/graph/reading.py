@@ -1,0 +1,73 @@
+"""From documents to the nodes of a graph: the encoder, tuned or not, and its vectors."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wholedoc.core.arrays import Ints
+from wholedoc.core.corpus import Corpus
+from wholedoc.core.document import Document
+from wholedoc.core.progress import Deadline
+from wholedoc.core.spec import Spec
+from wholedoc.data.splits import Split
+from wholedoc.models import neural, within_cap
+from wholedoc.models.graph.learning import Nodes
+from wholedoc.models.graph.model import encoder_spec
+from wholedoc.models.neural.assembly import untrained
+from wholedoc.models.neural.cached import VectorCache, fingerprint
+from wholedoc.models.neural.first_reading import Reader
+from wholedoc.models.neural.model import NeuralModel
+from wholedoc.nn.hat import HatEncoder
+
+# Shares of the time that is left when each starts.
+_FOR_TUNING = 0.55
+_FOR_LABELLED = 0.7
+_FOR_UNLABELLED = 0.6
+
+
+def encoder_for(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, NeuralModel]:
+    """With the spec as that encoder settles it."""
+    if spec.training == "frozen":
+        settled, model = untrained(encoder_spec(spec), split.train.labels)
+        model.network.requires_grad_(False).eval()
+    else:
+        tuned = neural.fit(encoder_spec(spec), split, Deadline(deadline.left * _FOR_TUNING))
+        assert isinstance(tuned.model, NeuralModel)
+        settled, model = tuned.spec, tuned.model
+    return replace(settled, head=spec.head, pooler=spec.pooler), model
+
+
+def read_nodes(spec: Spec, model: NeuralModel, split: Split, deadline: Deadline) -> tuple[Nodes, Ints, bool]:
+    """The nodes, the rows of `split.labelled` that the labelled ones are, and whether those were all read whole."""
+    encoder, runtime = model.network.encoder, model.runtime
+    cache = None
+    if isinstance(encoder, HatEncoder):
+        cache = VectorCache(fingerprint(encoder, runtime, model.reader), encoder.width)
+    reader = Reader(model, runtime.frozen(encoder), np.random.default_rng(spec.seed), cache)
+    train, valid, unlabelled = (
+        within_cap(part, model.reader, spec) for part in (split.train, split.valid, Corpus.of(split.unlabelled))
+    )
+    taught, held_out = reader.read_within(Deadline(deadline.left * _FOR_LABELLED), train, valid)
+    others = reader.read_unlabelled(unlabelled, deadline.left * _FOR_UNLABELLED)
+    rows = np.array([*held_out.rows, *(len(valid) + row for row in taught.rows)])
+    nodes = Nodes(
+        valid.followed_by(train).select(rows),
+        [unlabelled.documents[row].text for row in others.rows],
+        model.pooled([*held_out.vectors, *taught.vectors, *others.vectors]),
+    )
+    return nodes, rows, taught.share_read == 1
+
+
+@dataclass
+class WordVectors:
+    """The encoder's vector for each word on its own, computed once for all the graphs that have it."""
+
+    model: NeuralModel
+    known: dict[str, Tensor] = field(default_factory=dict)
+
+    def __call__(self, words: list[str]) -> Tensor:
+        if new := [word for word in words if word not in self.known]:
+            self.known |= zip(new, self.model.vectors([*map(Document, new)]), strict=True)
+        return torch.stack([self.known[word] for word in words])

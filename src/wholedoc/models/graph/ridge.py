@@ -1,0 +1,105 @@
+"""Kernel ridge regression on TF-IDF and the two vectors together, in time and memory that grow linearly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from wholedoc.core.arrays import Floats, Ints
+from wholedoc.nn.graph import unit
+from wholedoc.text.ngrams import Tfidf
+
+LANDMARKS = 4096
+
+_PENALTY = 0.3
+_JITTER = 1e-3  # copies among the landmarks would leave their kernel singular
+_MARGIN = 3  # targets are this far either side of zero, so that a score is roughly a logit before calibration
+_TOLERANCE = 1e-2
+_ROWS_AT_ONCE = 4096
+
+
+class Mix(NamedTuple):
+    graph: float  # the share of the graph's vector in the fused one
+    vectors: float  # the weight of the fused vectors' kernel, where TF-IDF's has one
+
+
+class Inputs(NamedTuple):
+    tfidf: sparse.csr_array
+    own: Tensor
+    spread: Tensor
+
+    def select(self, rows: Ints) -> "Inputs":
+        return Inputs(self.tfidf[rows], self.own[rows], self.spread[rows])
+
+    def fused(self, graph_share: float) -> Tensor:
+        return torch.cat([(1 - graph_share) ** 0.5 * self.own, graph_share**0.5 * unit(self.spread)], dim=1)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """The vectors' kernel is exp(-squared distance), taken through a sample of the documents (Nyström's method)."""
+
+    tfidf: Tfidf
+    graph_share: float
+    landmarks: Tensor  # [landmarks, fused width]
+    of_landmarks: Tensor  # [landmarks, labels]
+    of_ngrams: Tensor  # [features, labels]
+    bias: Tensor
+
+    @classmethod
+    def fit(cls, tfidf: Tfidf, inputs: Inputs, truth: Floats, importance: Floats, mix: Mix) -> Self:
+        fused = inputs.fused(mix.graph)
+        landmarks = fused[torch.randperm(len(fused))[:LANDMARKS]]
+        root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))
+        whitening = torch.linalg.solve_triangular(root, mix.vectors**0.5 * torch.eye(len(root)), upper=False).T
+        dense = torch.empty(len(fused), len(landmarks))  # its rows' dot products are the kernel
+        for some, rows in zip(fused.split(_ROWS_AT_ONCE), dense.split(_ROWS_AT_ONCE), strict=True):
+            torch.mm(_kernel(some, landmarks), whitening, out=rows)
+        dense -= (centre := dense.mean(0))
+
+        targets = _MARGIN * (2 * truth.astype(np.float32) - 1)
+        mean = np.average(targets, axis=0, weights=importance).astype(np.float32)
+        duals = _solved(inputs.tfidf, dense, (_PENALTY / importance).astype(np.float32), targets - mean)
+        of_dense, of_ngrams = dense.T @ torch.from_numpy(duals), inputs.tfidf.T @ _centred(duals)
+        bias = torch.from_numpy(mean - (inputs.tfidf @ of_ngrams).mean(axis=0)) - centre @ of_dense
+        return cls(tfidf, mix.graph, landmarks, whitening @ of_dense, torch.from_numpy(of_ngrams), bias)
+
+    def __call__(self, texts: Sequence[str], own: Tensor, spread: Tensor) -> Tensor:
+        return self.scores_of(Inputs(self.tfidf(texts), own, spread))
+
+    def scores_of(self, inputs: Inputs) -> Tensor:
+        # In fp64, since the landmarks' weights are large and cancel.
+        landmarks, weights = self.landmarks.double(), self.of_landmarks.double()
+        fused = inputs.fused(self.graph_share).split(_ROWS_AT_ONCE)
+        of_vectors = torch.cat([_kernel(some.double(), landmarks) @ weights for some in fused]).float()
+        return of_vectors + torch.from_numpy(inputs.tfidf @ self.of_ngrams.numpy()) + self.bias
+
+
+def _kernel(some: Tensor, others: Tensor) -> Tensor:
+    return torch.addmm(-others.square().sum(1), some, others.T, alpha=2).sub_(some.square().sum(1)[:, None]).exp_()
+
+
+def _centred(rows: Floats) -> Floats:
+    return rows - rows.mean(axis=0)
+
+
+def _solved(tfidf: sparse.csr_array, dense: Tensor, penalties: Floats, targets: Floats) -> Floats:
+    """(K + diag(penalties))^-1 targets, by conjugate gradients, which never form the kernel K."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    by_feature = tfidf.T.tocsr()
+
+    def times(flat: Floats) -> Floats:
+        duals = flat.reshape(targets.shape)
+        through_dense = (dense @ (dense.T @ torch.from_numpy(duals))).numpy()
+        # Centred, or the words that all documents have would act as the bias, which boilerplate would then shift.
+        return (_centred(tfidf @ (by_feature @ _centred(duals))) + through_dense + penalties[:, None] * duals).ravel()
+
+    # All labels are solved as one system, each scaled so that a rare one is solved as closely as a common one.
+    sizes = np.linalg.norm(targets, axis=0).clip(min=1e-6)
+    system = LinearOperator((targets.size, targets.size), times, dtype=np.float32)
+    return cg(system, (targets / sizes).ravel(), rtol=_TOLERANCE)[0].reshape(targets.shape) * sizes
