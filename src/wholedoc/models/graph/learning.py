@@ -151,7 +151,7 @@ class Learner:
         def ridge(truth: Bools, mix: Mix) -> Ridge:
             rows = np.arange(len(truth))
             mix = mix._replace(graph=1) if self.spec.fusion == "none" else mix
-            return Ridge.fit(tfidf, inputs.select(rows), truth * 1.0, np.where(rows < size, 1, _GUESS_IMPORTANCE), mix)
+            return Ridge.fit(tfidf, inputs.select(rows), truth, np.where(rows < size, 1, _GUESS_IMPORTANCE), mix)
 
         if recipe.teacher:
             scores = ridge(truth, recipe.teacher).scores_of(inputs.select(np.arange(size, len(spread)))).numpy()

@@ -16,10 +16,8 @@ from wholedoc.models import neural, within_cap
 from wholedoc.models.graph.learning import Nodes
 from wholedoc.models.graph.model import encoder_spec
 from wholedoc.models.neural.assembly import untrained
-from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.nn.hat import HatEncoder
 
 # Shares of the time that is left when each starts.
 _FOR_TUNING = 0.55
@@ -41,11 +39,7 @@ def encoder_for(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, Neu
 
 def read_nodes(spec: Spec, model: NeuralModel, split: Split, deadline: Deadline) -> tuple[Nodes, Ints, bool]:
     """The nodes, the rows of `split.labelled` that the labelled ones are, and whether those were all read whole."""
-    encoder, runtime = model.network.encoder, model.runtime
-    cache = None
-    if isinstance(encoder, HatEncoder):
-        cache = VectorCache(fingerprint(encoder, runtime, model.reader), encoder.width)
-    reader = Reader(model, runtime.frozen(encoder), np.random.default_rng(spec.seed), cache)
+    reader = Reader.caching(model, np.random.default_rng(spec.seed))
     train, valid, unlabelled = (
         within_cap(part, model.reader, spec) for part in (split.train, split.valid, Corpus.of(split.unlabelled))
     )

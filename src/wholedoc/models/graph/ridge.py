@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from wholedoc.core.arrays import Floats, Ints
+from wholedoc.core.arrays import Bools, Floats, Ints
 from wholedoc.nn.graph import unit
 from wholedoc.text.ngrams import Tfidf
 
@@ -51,7 +51,7 @@ class Ridge:
     bias: Tensor
 
     @classmethod
-    def fit(cls, tfidf: Tfidf, inputs: Inputs, truth: Floats, importance: Floats, mix: Mix) -> Self:
+    def fit(cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix) -> Self:
         fused = inputs.fused(mix.graph)
         landmarks = fused[torch.randperm(len(fused))[:LANDMARKS]]
         root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))

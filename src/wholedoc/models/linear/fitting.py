@@ -31,8 +31,8 @@ def check(spec: Spec, labels: Labels) -> None:
 
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     train, valid = (within_cap(part, WordReader(), spec) for part in (split.train, split.valid))
-    counts = NgramCounts.of(document.text for document in (*train.documents, *valid.documents))
-    targets = sparse.vstack([train.targets, valid.targets], format="csr")
+    both = train.followed_by(valid)
+    counts, targets = NgramCounts.of(document.text for document in both.documents), both.targets
 
     solving = Deadline()
     spec, model, features = _fit_first(len(train), counts, targets, train.labels, spec)

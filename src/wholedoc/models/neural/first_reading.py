@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -12,9 +13,10 @@ from wholedoc.core.arrays import Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, duration, log, progress
-from wholedoc.models.neural.cached import VectorCache
+from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.nn.batch import filled
+from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.objectives import Examples
@@ -68,6 +70,14 @@ class Reader:
         self.segmenter, self.runtime = model.reader, model.runtime
         self.encoder, self.rng, self.cache = encoder, rng, cache
         self.speed = math.inf  # characters a second
+
+    @classmethod
+    def caching(cls, model: NeuralModel, rng: np.random.Generator) -> Self:
+        """For the model's encoder as it is now. Only a transformer's vectors are cached."""
+        encoder, cache = model.network.encoder, None
+        if isinstance(encoder, HatEncoder):
+            cache = VectorCache(fingerprint(encoder, model.runtime, model.reader), encoder.width)
+        return cls(model, model.runtime.frozen(encoder), rng, cache)
 
     def measure_speed(self, documents: Sequence[Document]) -> None:
         text = " ".join(document.text[:_TRIAL_CHARACTERS] for document in documents[:100])[:_TRIAL_CHARACTERS]

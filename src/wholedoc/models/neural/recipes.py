@@ -15,7 +15,7 @@ from wholedoc.data.splits import Split
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Fit, within_cap
 from wholedoc.models.neural.assembly import untrained
-from wholedoc.models.neural.cached import CachingWordEncoder, VectorCache, fingerprint
+from wholedoc.models.neural.cached import CachingWordEncoder
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.first_stage import tune_on_segments
 from wholedoc.models.neural.label_graph import folded, label_texts, magnet_head
@@ -77,12 +77,11 @@ def _fit_over_segments(
     stages: Stages, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> tuple[Ints, Validation]:
     """Cheapest first: read everything once, train what can learn from those vectors, then perhaps the encoder."""
-    spec, runtime = stages.spec, stages.runtime
+    spec = stages.spec
     if spec.training == "two-stage" and spec.epochs != 0:
         tune_on_segments(spec, model, encoder, train, valid, deadline)
         torch.manual_seed(spec.seed)  # so that what follows is the same whether or not that came from the cache
-    cache = VectorCache(fingerprint(encoder, runtime, model.reader), encoder.width)
-    reader = Reader(model, runtime.frozen(encoder), stages.rng, cache)
+    reader = Reader.caching(model, stages.rng)
     taught, held_out = reader.read_within(deadline, train, valid)
     model.network.expect(taught.most_segments)
     best = _train_on_vectors(stages, encoder, (taught.as_vectors, held_out.as_vectors), deadline)
