@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,9 @@ from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.trained import TrainedModel
 from wholedoc.nn.batch import filled
 from wholedoc.training.reading import read
+
+DRAWS = 3
+TEST_SAMPLE = slice(None, None, 4)  # for a peer that would take too long on every document
 
 
 def wholedoc(*arguments, cache=None):
@@ -66,6 +70,15 @@ def train_and_test(train, test, model, *options):
 def read_rows(path):
     with lzma.open(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def drawn(rows, per_class, seed):
+    """So many rows of each class, and the others, shuffled."""
+    seen, parts = Counter(), ([], [])
+    for place in np.random.default_rng(seed).permutation(len(rows)):
+        seen[rows[place]["label"]] += 1
+        parts[seen[rows[place]["label"]] > per_class].append(rows[place])
+    return parts
 
 
 def write_rows(path, rows):
