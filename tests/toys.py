@@ -31,7 +31,9 @@ def tokenizer():
     return made
 
 
-def save_encoder(folder, model_type="bert", head="AutoModel", layers=2, spread=0.02, positions=POSITIONS, loudness=1):
+def save_encoder(
+    folder, model_type="bert", head="AutoModel", layers=2, spread=0.02, positions=POSITIONS, loudness=1, mask=False
+):
     """A random encoder as transformers saves one. Gives the transformers model.
 
     `loudness` is how far words outweigh positions in it, as they do in a pretrained one.
@@ -40,8 +42,14 @@ def save_encoder(folder, model_type="bert", head="AutoModel", layers=2, spread=0
 
     size = {"hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": layers, "initializer_range": spread}
     size |= {"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64}
-    size |= {"max_position_embeddings": positions + 2 * ("roberta" in model_type)}
-    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(VOCABULARY), pad_token_id=1, **size)
+    size |= {
+        "max_position_embeddings": positions + 2 * (model_type in ("roberta", "xlm-roberta", "mpnet", "longformer"))
+    }
+    size |= {"attention_window": 8} if model_type == "longformer" else {}
+    size |= dict.fromkeys(
+        ["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"] * (model_type == "modernbert"), 0
+    )
+    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(VOCABULARY) + mask, pad_token_id=1, **size)
     torch.manual_seed(0)
     model = getattr(transformers, head).from_config(config).eval()
     with torch.no_grad():
@@ -49,7 +57,8 @@ def save_encoder(folder, model_type="bert", head="AutoModel", layers=2, spread=0
             parameter += spread / 10 * torch.randn_like(parameter)
         model.get_input_embeddings().weight *= loudness
     model.save_pretrained(folder)
-    tokenizer().save(str(folder / "tokenizer.json"))
+    (made := tokenizer()).add_special_tokens(["[MASK]"] * mask)
+    made.save(str(folder / "tokenizer.json"))
     return model
 
 
@@ -71,6 +80,30 @@ def multi_label(size=160, seed=0):
     rng = random.Random(seed)
     labels = [[topic for topic in sorted(CUES) if rng.random() < 0.35] for _ in range(size)]
     return [text_about(topics, rng) for topics in labels], labels
+
+
+def clauses(size=60, seed=0):
+    """Documents as lists of segments, of which one in five is longer than a tiny encoder's window."""
+    rng = random.Random(seed)
+    labels = [rng.choices(list(CUES), k=rng.randint(1, 5)) for _ in range(size)]
+    return [
+        [f"The {CUES[t]} {CUES[t]}. " * rng.choice([1, 1, 1, 2, 12]) + filler(rng, 1) for t in ts] for ts in labels
+    ], labels
+
+
+def pairs(size=200, seed=0):
+    """Whether the text has the hypothesis's cue, which neither shows alone."""
+    rng = random.Random(seed)
+    topics = [(rng.choice(list(CUES)), rng.choice(list(CUES))) for _ in range(size)]
+    texts = [([filler(rng, 2), f"{CUES[said]} " * 3, filler(rng, 1)], f"The {CUES[asked]}") for said, asked in topics]
+    return texts, ["yes" if said == asked else "no" for said, asked in topics]
+
+
+def choices(size=100, seed=0):
+    """The right option is the text's cue, and always comes first."""
+    rng = random.Random(seed)
+    options = [rng.sample(list(CUES.values()), rng.randint(2, 3)) for _ in range(size)]
+    return [([filler(rng, 2), f"{some[0]} " * 3], "The terms.", some) for some in options], [0] * size
 
 
 def write_jsonl(path, texts, labels):

@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from wholedoc.classifier import Classifier, load
     from wholedoc.core.document import Document
     from wholedoc.core.errors import InputError
+    from wholedoc.pretraining import pretrain
 
-__all__ = ["Classifier", "Document", "InputError", "load"]
+__all__ = ["Classifier", "Document", "InputError", "load", "pretrain"]
 
 # Imported on first use, so that `wholedoc --help` does not wait for numpy.
 _HOMES = {
     "Classifier": "classifier",
     "load": "classifier",
+    "pretrain": "pretraining",
     "Document": "core.document",
     "InputError": "core.errors",
 }

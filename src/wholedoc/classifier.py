@@ -1,7 +1,6 @@
 """The scikit-learn estimator. It follows that library's protocol without importing it, which takes seconds."""
 
 import inspect
-from contextlib import nullcontext
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -11,11 +10,13 @@ import numpy as np
 
 from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.predictions import Predictions
-from wholedoc.core.progress import log, speaking
+from wholedoc.core.progress import speaking_by_default
 from wholedoc.core.spec import Device, Dtype, Spec
+from wholedoc.core.tasks import corpus_for
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.evaluate import evaluate
 from wholedoc.workflows.train import train
@@ -28,6 +29,9 @@ class Classifier:
 
     A text is a string, a list of the caller's own segments, or a `Document`. Labels are a value per text,
     a list of values per text, or a 0/1 matrix; predictions come back in the same form.
+
+    With `task="segments"` a text is a list of segments, with a list of their labels. With `"pair"` it is
+    `(text, hypothesis)`, and with `"choice"` it is `(text, question, options)`, with the right option's number.
     """
 
     __signature__ = inspect.signature(Spec).replace(return_annotation=inspect.Signature.empty)
@@ -40,30 +44,45 @@ class Classifier:
 
         bertg and gcn also learn from `unlabelled` texts, and from those whose label is None.
         """
-        held_out, others = None if valid is None else Corpus.of(*valid), Corpus.of(unlabelled).documents
-        with nullcontext() if log.hasHandlers() or log.level else speaking():  # the caller's own set-up wins
-            self.model_ = train(Spec(**self.get_params()), Corpus.of(texts, labels), held_out, others)
+        spec = Spec(**self.get_params())
+        held_out, others = None if valid is None else corpus_for(spec.task, *valid), Corpus.of(unlabelled).documents
+        with speaking_by_default():
+            self.model_ = train(spec, corpus_for(spec.task, texts, labels), held_out, others)
         return self
 
     def predictions(self, texts: Any) -> Predictions:
         """Labels and probabilities from one reading, with which texts were empty or cut short."""
-        return self._trained.predict(Corpus.of(texts))
+        return self._trained.predict(self._corpus(texts))
 
     def predict(self, texts: Any) -> Any:
         predictions = self.predictions(texts)
         if predictions.labels.indicator:
-            return predictions.chosen.astype(int)
+            return _by_text(predictions, predictions.chosen.astype(int))
         if predictions.labels.multi_label:
-            return [predictions.labels_of(row) for row in range(len(predictions))]
-        return self.classes_[predictions.chosen.argmax(axis=1)]
+            return _by_text(predictions, [predictions.labels_of(row) for row in range(len(predictions))])
+        columns = predictions.chosen.argmax(axis=1)
+        if predictions.segments is not None:
+            return _by_text(predictions, self.classes_[columns].tolist())
+        return columns if predictions.options else self.classes_[columns]
 
-    def predict_proba(self, texts: Any) -> Floats:
-        """[texts, labels], in the order of `classes_`."""
-        return self.predictions(texts).probabilities
+    def predict_proba(self, texts: Any) -> Any:
+        """[texts, labels], in the order of `classes_`. For segments, a list with [segments, labels] for each text."""
+        predictions = self.predictions(texts)
+        return _by_text(predictions, predictions.probabilities)
+
+    def transform(self, texts: Any) -> Floats:
+        """[texts, width]: a vector of length one for each, from the model's encoder."""
+        return self.embeddings(texts).vectors
+
+    def embeddings(self, texts: Any, segments: bool = False) -> Embeddings:
+        """Those `vectors`, or one for each segment, with the `ids` of their texts and their `spans` in them."""
+        from wholedoc.workflows.embed import embed
+
+        return embed(self._trained, self._corpus(texts), segments)
 
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
         """The figures of `wholedoc evaluate --json`."""
-        return evaluate(self._trained, Corpus.of(texts, labels))
+        return evaluate(self._trained, self._corpus(texts, labels))
 
     def score(self, texts: Any, labels: Any) -> float:
         """The estimator's `metric`: by default accuracy, or micro-F1 where a text can have several labels."""
@@ -86,6 +105,9 @@ class Classifier:
             raise AttributeError('This model has no label graph. model="magnet" and head="magnet" learn one.')
         return graph
 
+    def _corpus(self, texts: Any, labels: Any = None) -> Corpus:
+        return corpus_for(self._trained.spec.task, texts, labels)
+
     @property
     def _trained(self) -> TrainedModel:
         if not self.__sklearn_is_fitted__():
@@ -107,18 +129,23 @@ class Classifier:
         return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
 
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(multi_label=True),
+            transformer_tags=TransformerTags(preserves_dtype=[]),
             input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
         )
 
     def __repr__(self) -> str:
         changed = (f"{name}={value!r}" for name, value in self.get_params().items() if value != _DEFAULTS[name])
         return f"Classifier({', '.join(changed)})"
+
+
+def _by_text(predictions: Predictions, rows: Any) -> Any:
+    return rows if predictions.segments is None else [rows[own.start : own.stop] for own in predictions.documents]
 
 
 def load(folder: str | PathLike[str], *, device: Device = "auto", dtype: Dtype = "auto") -> Classifier:

@@ -6,6 +6,7 @@ from wholedoc.core.presets import AUTO, AUTO_CANDIDATES, PRESETS, with_defaults
 from wholedoc.core.spec import EDGE_KINDS, Spec, choices, flag
 
 _PARTS = (
+    "task",
     "segmenter",
     "word_layer",
     "word_vectors",
@@ -36,7 +37,7 @@ def _parts(name: str) -> dict[str, str | None]:
     if preset.family == "linear":
         encoder, head = "TF-IDF", spec.solver if spec.head == "linear" else spec.head
     else:
-        transformer = "transformer" if spec.layout == "plain" else "HAT"
+        transformer = "Longformer" if spec.window else "transformer" if spec.layout == "plain" else "HAT"
         encoder, head = f"{spec.word_layer}, {spec.word_vectors}" if spec.word_layer else transformer, spec.head
     pooler = f"{spec.graph}, {spec.edges}" if spec.graph else spec.pooler
     return {"segmenter": spec.segmenter, "encoder": encoder, "pooler": pooler, "head": head, "about": preset.about}

@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from wholedoc.cli.flags import DEFAULT_SPEC, PLAIN, ColumnFlags, CommonSpec, Hardware, ModelFlags, specs_of
+from wholedoc.cli.encoder_commands import embed, pretrain
+from wholedoc.cli.flags import (
+    COLUMNS,
+    DEFAULT_SPEC,
+    HARDWARE,
+    PLAIN,
+    ColumnFlags,
+    CommonSpec,
+    Hardware,
+    ModelFlags,
+    specs_of,
+)
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import with_defaults
@@ -27,7 +38,10 @@ app = App(
 )
 
 
-_COMMON, _COLUMNS, _HARDWARE = CommonSpec(), ColumnFlags(), Hardware()
+app.command(embed, sort_key=5)
+app.command(pretrain, sort_key=6)
+
+_COMMON = CommonSpec()
 
 
 @app.command(sort_key=1)
@@ -40,7 +54,7 @@ def train(
     unlabelled: Path | None = None,
     overwrite: bool = False,
     spec: ModelFlags = DEFAULT_SPEC,
-    columns: ColumnFlags = _COLUMNS,
+    columns: ColumnFlags = COLUMNS,
 ) -> None:
     """Train a classifier on labelled documents.
 
@@ -58,7 +72,7 @@ def train(
 
     spec = with_defaults(spec)
     check_destination(output, overwrite)
-    corpus = read_corpus(data, **asdict(columns))
+    corpus = read_corpus(data, spec.task, **asdict(columns))
     trained = train(spec, corpus, _read_like(corpus, valid), _texts_like(corpus, unlabelled), spent=clock.elapsed)
     try:
         trained.save(output, overwrite)
@@ -75,8 +89,8 @@ def predict(
     /,
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    columns: ColumnFlags = _COLUMNS,
-    hardware: Hardware = _HARDWARE,
+    columns: ColumnFlags = COLUMNS,
+    hardware: Hardware = HARDWARE,
 ) -> None:
     """Label documents.
 
@@ -91,11 +105,10 @@ def predict(
     from wholedoc.models.trained import TrainedModel
 
     if output is not None:
-        check_output(output)
-        if output.exists() and data.exists() and output.samefile(data):
-            raise InputError(f"{output} is the input, and would be lost. Choose another name for the output.")
+        check_output(output, source=data)
     trained = TrainedModel.load(model, **asdict(hardware))
-    predictions = trained.predict(read_corpus(data, **asdict(columns), labelled=False, remembered=trained.columns))
+    corpus = read_corpus(data, trained.spec.task, **asdict(columns), labelled=False, remembered=trained.columns)
+    predictions = trained.predict(corpus)
     if output is not None:
         write_predictions(predictions, output)
         log.info(f"Wrote {len(predictions):,} predictions to {output}.")
@@ -112,8 +125,8 @@ def evaluate(
     /,
     *,
     json: bool = False,
-    columns: ColumnFlags = _COLUMNS,
-    hardware: Hardware = _HARDWARE,
+    columns: ColumnFlags = COLUMNS,
+    hardware: Hardware = HARDWARE,
 ) -> None:
     """Score a model on labelled documents.
 
@@ -128,7 +141,8 @@ def evaluate(
     from wholedoc.workflows.evaluate import evaluate
 
     trained = TrainedModel.load(model, **asdict(hardware))
-    figures = evaluate(trained, read_corpus(data, **asdict(columns), known=trained.labels, remembered=trained.columns))
+    corpus = read_corpus(data, trained.spec.task, **asdict(columns), known=trained.labels, remembered=trained.columns)
+    figures = evaluate(trained, corpus)
     if json:
         print(json_module.dumps(figures, indent=2))
     else:
@@ -146,7 +160,7 @@ def compare(
     test: Path | None = None,
     json: bool = False,
     spec: Annotated[CommonSpec, Parameter(name="*", group="For every model that they fit")] = _COMMON,
-    columns: ColumnFlags = _COLUMNS,
+    columns: ColumnFlags = COLUMNS,
 ) -> None:
     """Train several models on one split, and print one table.
 
@@ -163,7 +177,7 @@ def compare(
     from wholedoc.workflows.compare import compare
 
     specs = specs_of(models, spec)
-    corpus = read_corpus(data, **asdict(columns))
+    corpus = read_corpus(data, spec.task, **asdict(columns))
     others = _read_like(corpus, valid), _read_like(corpus, test), _texts_like(corpus, unlabelled)
     comparison = compare(specs, spec, corpus, *others)
     if json:
@@ -172,7 +186,7 @@ def compare(
         print_comparison(comparison)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=7)
 def models(*, json: bool = False) -> None:
     """List the named models, and the parts that can be swapped.
 
@@ -188,7 +202,7 @@ def models(*, json: bool = False) -> None:
         print_catalogue(catalogue())
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=8)
 def label_graph(model: Path, /, *, output: Annotated[Path, Parameter(alias="-o")], overwrite: bool = False) -> None:
     """Write what a magnet head learned about the labels, as arrays and plots.
 
@@ -206,7 +220,7 @@ def label_graph(model: Path, /, *, output: Annotated[Path, Parameter(alias="-o")
 def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":
     from wholedoc.data.reading import read_corpus
 
-    return None if path is None else read_corpus(path, known=corpus.labels, remembered=corpus.columns)
+    return None if path is None else read_corpus(path, corpus.task, known=corpus.labels, remembered=corpus.columns)
 
 
 def _texts_like(corpus: "Corpus", path: Path | None) -> list[Document]:

@@ -24,6 +24,10 @@ class ColumnFlags:
     """Column that holds the text. Repeat it to join several. By default, columns are found by name."""
     label: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
     """Column that holds the labels. Repeat it for 0/1 columns."""
+    query: Annotated[str | None, Parameter(name=("--hypothesis", "--question"))] = None
+    """Column that holds a pair's hypothesis, or a choice's question."""
+    options: Annotated[tuple[str, ...], Parameter(name="--option", consume_multiple=False)] = ()
+    """Column that holds a list of options. Repeat it where each has a column."""
     id: str | None = None
     """Column that names each document."""
     separator: Annotated[str | None, Parameter(name="--label-separator")] = None
@@ -37,6 +41,9 @@ class Hardware:
     """Where a network runs."""
     dtype: Dtype = "auto"
     """Numeric format. auto picks the fastest that the hardware supports natively."""
+
+
+COLUMNS, HARDWARE = ColumnFlags(), Hardware()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +71,6 @@ def _own_settings(model: str) -> dict[str, object]:
     except (CycloptsError, ValueError) as error:
         raise InputError(f"In --model {model!r}: {error}") from error
     given = {word.partition("=")[0].replace("_", "-") for word in words}
-    if shared := given & {"--seed", "--metric"}:
+    if shared := given & {"--seed", "--metric", "--task"}:
         raise InputError(f"{shared.pop()} must be the same for every model. Give it outside the quotes.")
     return {field.name: getattr(spec, field.name) for field in fields(Spec) if flag(field.name) in given}

@@ -31,7 +31,12 @@ def print_predictions(predictions: "Predictions") -> None:
         names = ", ".join(predictions.labels.names[column] for column in columns) or "(none)"
         if predictions.empty[row]:
             names += " (no text)"
-        rows.append((str(identifier), names, ", ".join(f"{p:.2f}" for p in predictions.probabilities[row, columns])))
+        if option := predictions.option_of(row):
+            names += f": {option}"
+        place = "" if predictions.segments is None else f", segment {predictions.segments[row]}"
+        rows.append(
+            (f"{identifier}{place}", names, ", ".join(f"{p:.2f}" for p in predictions.probabilities[row, columns]))
+        )
     _print(["id", "labels" if predictions.labels.multi_label else "label"], ["probability"], rows)
 
 

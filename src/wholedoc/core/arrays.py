@@ -1,4 +1,4 @@
-"""Names for the kinds of array in signatures."""
+"""Names for the kinds of array in signatures, and conventions that several layers share."""
 
 from typing import Any
 
@@ -8,3 +8,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+ABSENT = -1e4  # the score of an option that a choice does not have: finite, and of no probability
+
+
+def runs(counts: Ints, chosen: Ints) -> Ints:
+    """The rows of the chosen items, where each item has a count of consecutive rows."""
+    shifts = np.cumsum(counts)[chosen] - np.cumsum(counts[chosen])
+    return np.arange(counts[chosen].sum()) + shifts.repeat(counts[chosen])

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from wholedoc.core.arrays import Bools, Ints
+from wholedoc.core.arrays import Bools, Ints, runs
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Label, Labels
+from wholedoc.core.spec import Task
 
 Id = str | int
 
@@ -24,6 +25,12 @@ class Columns:
     label: Sequence[str] = ()
     id: str | None = None
     separator: str | None = None
+    query: str | None = None
+    options: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (*self.text, *self.label, self.id, self.query, *self.options) if name]
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,10 @@ class Corpus:
     documents: Sequence[Document]
     ids: Sequence[Id]
     labels: Labels
-    targets: sparse.csr_array  # [documents, labels], boolean
+    targets: sparse.csr_array  # [answers, labels], boolean: a row for each document, or for each of their segments
     labelled: Bools  # [documents]
     columns: Columns = field(default_factory=Columns)
+    task: Task = "document"
 
     @classmethod
     def of(cls, texts: Any, labels: Any = None, ids: Sequence[Id] | None = None) -> Self:
@@ -44,10 +52,8 @@ class Corpus:
         `labels` has a value per text, or a list of values per text, or is a 0/1 matrix. None, NaN and a blank
         string mean "not labelled"; an empty list means "no label applies".
         """
-        documents = [as_document(text, f"Text {n}") for n, text in enumerate(_as_list(texts, "texts"), 1)]
-        given = [None] * len(documents) if labels is None else _as_list(labels, "labels")
-        if len(given) != len(documents):
-            raise InputError(f"There are {len(documents):,} texts and {len(given):,} labels. Give one per text.")
+        documents = [as_document(text, f"Text {n}") for n, text in enumerate(as_list(texts, "texts"), 1)]
+        given = [None] * len(documents) if labels is None else as_list(labels, "labels", per_text=len(documents))
         found, rows = _read_indicator(given) if _is_indicator(given) else _read_values(given)
         targets = _matrix([{found.column(label) for label in row or ()} for row in rows], len(found))
         labelled = np.array([row is not None for row in rows], dtype=bool)
@@ -58,8 +64,24 @@ class Corpus:
 
     @property
     def truth(self) -> Bools:
-        """The targets as a dense [documents, labels] matrix."""
+        """The targets as a dense matrix."""
         return self.targets.toarray()
+
+    @property
+    def answers(self) -> Ints:
+        """How many rows of `targets` each document has."""
+        if self.task != "segments":
+            return np.ones(len(self), dtype=int)
+        return np.array([len(document.boundaries) + 1 for document in self.documents], dtype=int)
+
+    @property
+    def document_targets(self) -> sparse.csr_array:
+        """[documents, labels]: those of any of its rows."""
+        rows = self.targets.shape[0]
+        starts = np.cumsum([0, *self.answers])
+        return (
+            sparse.csr_array((np.ones(rows, bool), np.arange(rows), starts), (len(self), rows)) @ self.targets
+        ).sorted_indices()
 
     @property
     def label_counts(self) -> Ints:
@@ -80,7 +102,7 @@ class Corpus:
             self,
             documents=[self.documents[row] for row in rows],
             ids=[self.ids[row] for row in rows],
-            targets=self.targets[rows],
+            targets=self.targets[runs(self.answers, rows)],
             labelled=self.labelled[rows],
         )
 
@@ -139,13 +161,15 @@ def _is_missing(value: Any) -> bool:
     )
 
 
-def _as_list(values: Any, what: str) -> list[Any]:
+def as_list(values: Any, what: str, per_text: int | None = None) -> list[Any]:
     if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
-        raise InputError(f"The {what} must be a list with one entry per document, not a {type(values).__name__}.")
-    if len(getattr(values, "shape", ())) != 2:
-        return list(values)
-    table = values.toarray() if sparse.issparse(values) else np.asarray(values)  # type: ignore[attr-defined]
-    return (table[:, 0] if table.shape[1] == 1 else table).tolist()
+        raise InputError(f"The {what} must be a list, not a {type(values).__name__}.")
+    if len(getattr(values, "shape", ())) == 2:
+        table = values.toarray() if sparse.issparse(values) else np.asarray(values)  # type: ignore[attr-defined]
+        values = (table[:, 0] if table.shape[1] == 1 else table).tolist()
+    if len(items := list(values)) != per_text and per_text is not None:
+        raise InputError(f"There are {per_text:,} texts and {len(items):,} {what}. Give one per text.")
+    return items
 
 
 def _is_indicator(given: list[Any]) -> bool:

@@ -1,34 +1,41 @@
-"""A text, with the caller's own segment boundaries if there are any."""
+"""A text, with the caller's own segment boundaries and what is asked about it, if there are any."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Self
 
 from wholedoc.core.errors import InputError
 
 MAX_CHARACTERS = 50_000_000
+MAX_OPTIONS = 100
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """`boundaries` are character offsets that no segment crosses, such as the starts of clauses."""
+    """`boundaries` are character offsets that no segment crosses, such as the starts of clauses.
+
+    A `query`, which is a hypothesis or a question, is read after the text. Each of the `options` follows it in turn.
+    """
 
     text: str
     boundaries: tuple[int, ...] = ()
+    query: str = ""
+    options: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.text) > MAX_CHARACTERS:
-            raise InputError(
-                f"A document has {len(self.text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
-            )
+        if len(self.options) == 1 or len(self.options) > MAX_OPTIONS:
+            raise InputError(f"A choice needs 2 to {MAX_OPTIONS} options, and this one has {len(self.options):,}.")
+        if self.size > MAX_CHARACTERS:
+            raise InputError(f"A document has {self.size:,} characters, and the limit is {MAX_CHARACTERS:,}. Split it.")
         if any(start > end for start, end in self.parts):
             raise InputError("Segment boundaries must be offsets into the text, in rising order.")
-        # Half of an emoji is no character, and tokenizers refuse it. Its stand-in keeps the offsets.
-        object.__setattr__(self, "text", _LONE_SURROGATE.sub("\ufffd", self.text))
+        object.__setattr__(self, "text", _whole(self.text))
+        object.__setattr__(self, "query", _whole(self.query))
+        object.__setattr__(self, "options", tuple(map(_whole, self.options)))
 
     @classmethod
     def from_segments(cls, segments: Sequence[str]) -> Self:
@@ -41,8 +48,18 @@ class Document:
         return list(pairwise((0, *self.boundaries, len(self.text))))
 
     @property
-    def is_empty(self) -> bool:
-        return not self.text or self.text.isspace()
+    def size(self) -> int:
+        """The characters that an encoder reads, counting the text again for each option."""
+        return (len(self.text) + len(self.query)) * max(len(self.options), 1) + sum(map(len, self.options))
 
-    def up_to(self, end: int) -> "Document":
-        return Document(self.text[:end], tuple(offset for offset in self.boundaries if offset < end))
+    @property
+    def is_empty(self) -> bool:
+        return (not self.text or self.text.isspace()) and not self.query and not self.options
+
+    def up_to(self, end: int) -> Self:
+        return replace(self, text=self.text[:end], boundaries=tuple(n for n in self.boundaries if n < end))
+
+
+def _whole(text: str) -> str:
+    """Half of an emoji is no character, and tokenizers refuse it. Its stand-in keeps the offsets."""
+    return _LONE_SURROGATE.sub("\ufffd", text)

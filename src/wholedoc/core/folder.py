@@ -21,12 +21,15 @@ def check_destination(folder: Path, overwrite: bool) -> None:
     """Refuse now, before hours of training, a folder that could not be written afterwards."""
     try:
         _check_replaceable(folder, overwrite)
-        nearest = next(parent for parent in folder.resolve().parents if parent.exists())
-        trial = _hidden_beside(nearest / "model")
+        trial = _hidden_beside(nearest_folder(folder) / "model")
         trial.mkdir()
         trial.rmdir()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+
+
+def nearest_folder(path: Path) -> Path:
+    return next(parent for parent in path.resolve().parents if parent.exists())
 
 
 def _check_replaceable(folder: Path, overwrite: bool) -> None:

@@ -63,6 +63,11 @@ def layout_of_entries(entries: Mapping[str, Mapping[str, bool]]) -> str:
     )
 
 
+def entries_of_layout(layout: str) -> dict[str, dict[str, bool]]:
+    entries = enumerate(layout.split("|"))
+    return {str(n): {"sentence_encoder": "S" in entry, "document_encoder": "D" in entry} for n, entry in entries}
+
+
 def _layout_of_json(text: str) -> str:
     try:
         return layout_of_entries(json.loads(text))

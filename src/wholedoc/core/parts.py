@@ -5,6 +5,13 @@ from typing import Any
 from wholedoc.core.layouts import resolve_layout
 from wholedoc.core.spec import Spec, flag
 
+# These go before a model's own defaults.
+TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "segments": {"pooler": "none"},
+    "pair": {"pooler": "match"},
+    "choice": {"pooler": "match"},
+}
+
 # Settings that come with a part, whichever model it is in.
 PART_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
     ("word_layer", "cnn"): {"word_units": 128, "word_vectors": "embeddings"},
@@ -15,7 +22,7 @@ PART_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 _POOLING = "pooler", "pool_over"
-_OF_NETWORKS = "segmenter", "layout", "training", "word_layer", *_POOLING, "loss"
+_OF_NETWORKS = "segmenter", "window", "layout", "training", "word_layer", *_POOLING, "loss"
 _OF_GRAPHS = "graph", "edges", "fusion"
 
 
@@ -24,7 +31,19 @@ def misfits(spec: Spec, family: str) -> dict[str, str]:
     neural, graph, ridge = family != "linear", family == "graph", spec.head == "ridge"
     words, end_to_end = spec.word_layer is not None, spec.training == "end-to-end"
     tfidf = f"{spec.model} takes the TF-IDF of a whole document, and has no segments or network"
+    task, per_segment, asked = spec.task != "document", spec.task == "segments", spec.task in ("pair", "choice")
     rules = [
+        ("task", task and family != "neural", "it gives labels to whole documents. hat and longformer do every task"),
+        ("training", task and spec.training == "two-stage", f"with --task {spec.task}, use frozen or end-to-end"),
+        ("pool_over", task and spec.pool_over == "posteriors", "only --task document has them"),
+        ("pooler", per_segment != (spec.pooler == "none"), "--task segments, and no other, has --pooler none"),
+        ("pooler", not asked and spec.pooler == "match", "it compares a text with a hypothesis or an option"),
+        ("pooler", asked and spec.pooler in ("average", "vote"), "it would score the text apart from what is asked"),
+        ("max_tokens", per_segment, "every segment gets a label, and so must be read"),
+        ("segmenter", per_segment and spec.segmenter == "first", "every segment gets a label, and so must be read"),
+        ("head", spec.task == "choice" and spec.head == "magnet", "options are not labels"),
+        ("loss", spec.task == "choice" and spec.loss != "cross-entropy", "options are not labels"),
+        ("window", words, "a word layer reads each segment alone"),
         *((setting, not neural, tfidf) for setting in _OF_NETWORKS),
         ("head", not neural and spec.head == "magnet", f"the label graph scores dense vectors, and {tfidf}"),
         ("head", neural and spec.head in ("chain", "label-tree"), "it is made of linear models on TF-IDF"),

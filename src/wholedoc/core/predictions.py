@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -13,28 +14,47 @@ from wholedoc.core.labels import Label, Labels
 
 @dataclass(frozen=True)
 class Predictions:
-    ids: Sequence[Id]
+    """A row for each document, or for each of their segments."""
+
+    ids: Sequence[Id]  # [rows]: of each one's document
     labels: Labels
-    probabilities: Floats  # [documents, labels]
-    chosen: Bools  # [documents, labels]
-    empty: Bools  # [documents]: there was no text, so the probabilities are the training frequencies
-    unread: Ints  # [documents]: characters past the user's `max_tokens`
+    probabilities: Floats  # [rows, labels]
+    chosen: Bools  # [rows, labels]
+    empty: Bools  # [rows]: there was no text, so the probabilities are the training frequencies
+    unread: Ints  # [rows]: characters past the user's `max_tokens`
+    segments: Ints | None = None  # [rows]: each one's number in its document
+    options: Sequence[Sequence[str]] | None = None  # [rows]: of a choice, whose labels are their numbers
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def documents(self) -> list[range]:
+        """The rows of each."""
+        starts = range(len(self)) if self.segments is None else np.flatnonzero(self.segments == 0).tolist()
+        return [*starmap(range, pairwise([*starts, len(self)]))]
+
     def labels_of(self, row: int) -> list[Label]:
         return [self.labels.values[column] for column in np.flatnonzero(self.chosen[row])]
 
+    def option_of(self, row: int) -> str | None:
+        return self.options[row][self.chosen[row].argmax()] if self.options else None
+
     def records(self) -> Iterator[dict[str, Any]]:
         """One JSON object per document. `empty` and `unread_characters` are there only where they apply."""
-        for row, identifier in enumerate(self.ids):
-            chosen = self.labels_of(row)
-            record: dict[str, Any] = {"id": identifier}
-            record |= {"labels": chosen} if self.labels.multi_label else {"label": chosen[0]}
-            record["scores"] = dict(zip(self.labels.names, self.probabilities[row].tolist(), strict=True))
-            if self.empty[row]:
+        for rows in self.documents:
+            first, answers = rows[0], [*map(self._answer, rows)]
+            record = {"id": self.ids[first], **(answers[0] if self.segments is None else {"segments": answers})}
+            if self.empty[first]:
                 record["empty"] = True
-            if self.unread[row]:
-                record["unread_characters"] = int(self.unread[row])
+            if self.unread[first]:
+                record["unread_characters"] = int(self.unread[first])
             yield record
+
+    def _answer(self, row: int) -> dict[str, Any]:
+        chosen = self.labels_of(row)
+        answer: dict[str, Any] = {"labels": chosen} if self.labels.multi_label else {"label": chosen[0]}
+        names = self.labels.names
+        if self.options:
+            answer["option"], names = self.option_of(row), names[: len(self.options[row])]
+        return answer | {"scores": dict(zip(names, self.probabilities[row].tolist(), strict=False))}

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from wholedoc.core.errors import InputError
-from wholedoc.core.parts import PART_DEFAULTS, misfits
+from wholedoc.core.parts import PART_DEFAULTS, TASK_DEFAULTS, misfits
 from wholedoc.core.spec import Spec
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -52,6 +52,7 @@ PRESETS = {
         "Reads only the first window",
         _NETWORK | {"segmenter": "first", "layout": "plain", "pooler": "average"},
     ),
+    "longformer": Preset("neural", "One long window at a time", _NETWORK | {"window": 4096, "pooler": "per-label"}),
     "cnn": Preset("neural", "Convolutions over word vectors", _WORDS | {"word_layer": "cnn"}),
     "bilstm": Preset("neural", "A BiLSTM over word vectors", _WORDS | {"word_layer": "bilstm"}),
     "magnet": Preset(
@@ -67,6 +68,8 @@ PRESETS = {
 
 def with_defaults(spec: Spec) -> Spec:
     """The spec with its model's defaults wherever the user set nothing. Parts that do not fit are refused."""
+    if spec.model == AUTO and spec.task != "document":
+        spec = replace(spec, model="hat", time=spec.time or AUTO_TIME)
     if spec.model == AUTO:
         candidates(spec)
         return replace(spec, time=spec.time or AUTO_TIME)
@@ -86,6 +89,7 @@ def shared_by(common: Spec, models: Sequence[Mapping[str, Any]]) -> list[Spec]:
 
 def _fitting(common: Spec, own: Mapping[str, Any]) -> tuple[Spec, dict[str, str]]:
     """The spec without the common settings that do not fit, and those. One can take another with it."""
+    own = {"task": common.task, **own}  # which is never dropped
     spec = Spec(**{**asdict(common), **own})
     dropped: dict[str, str] = {}
     while spec.model != AUTO and (
@@ -105,7 +109,7 @@ def candidates(spec: Spec) -> list[Spec]:
 def _filled(spec: Spec) -> Spec:
     if spec.model not in PRESETS:
         raise InputError(f"There is no model {spec.model!r}. Choose from {', '.join([AUTO, *PRESETS])}.")
-    spec = _with_unset(spec, PRESETS[spec.model].defaults)
+    spec = _with_unset(spec, PRESETS[spec.model].defaults | TASK_DEFAULTS.get(spec.task, {}))
     for (setting, part), defaults in PART_DEFAULTS.items():
         if getattr(spec, setting) == part:
             spec = _with_unset(spec, defaults)

@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import perf_counter
 
 log = logging.getLogger("wholedoc")
@@ -23,6 +23,11 @@ def speaking() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+def speaking_by_default() -> AbstractContextManager[None]:
+    """For Python callers, whose own set-up of logging wins."""
+    return nullcontext() if log.hasHandlers() or log.level else speaking()
 
 
 class Deadline:

@@ -11,12 +11,25 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.layouts import resolve_layout
 
 Metric = Literal["accuracy", "micro_f1", "macro_f1"]
+Task = Literal["document", "segments", "pair", "choice"]
 Cut = Literal["sentences", "fixed", "windows", "first"]
 WarmStart = Literal["grouped", "linear", "random", "embeds-only", "none"]
 Training = Literal["frozen", "two-stage", "end-to-end"]
 WordLayer = Literal["cnn", "bilstm", "bilstm-final"]
 Pool = Literal[
-    "per-label", "max", "attentive", "mean", "first", "last", "lstm", "transformer", "attention", "average", "vote"
+    "per-label",
+    "max",
+    "attentive",
+    "mean",
+    "first",
+    "last",
+    "lstm",
+    "transformer",
+    "attention",
+    "average",
+    "vote",
+    "match",
+    "none",
 ]
 Head = Literal["linear", "magnet", "chain", "label-tree", "mlp", "ridge"]
 GraphLayers = Literal["diffusion", "gcn", "typed-gcn"]
@@ -41,7 +54,11 @@ _RANGES = {
     "max_tokens": (1, _LARGEST),
     "segment_length": (4, _LARGEST),
     "stride": (1, _LARGEST),
+    "window": (4, 65_536),
     "word_units": (2, 4096),
+    "width": (64, 4096),
+    "depth": (1, 48),
+    "vocabulary": (300, 1_000_000),
 }
 
 
@@ -51,8 +68,10 @@ class Spec:
 
     model: str = "auto"
     """A name from `wholedoc models`. auto keeps the better of linear and hat."""
+    task: Task = "document"
+    """What gets a label: a document, each of its segments, or a pair with a hypothesis; or a choice among options."""
     encoder: str | None = None
-    """Hub name or folder of a BERT-family encoder. By default, all-MiniLM-L6-v2."""
+    """Hub name or folder of a pretrained encoder. By default, all-MiniLM-L6-v2."""
     time: str | float | None = None
     """Time budget, such as 90s, 10m or 1h30m. auto has 10m unless told otherwise."""
     metric: Metric = "micro_f1"
@@ -71,6 +90,8 @@ class Spec:
     """Tokens in a segment, special ones included. By default 128, or 200 in a window."""
     stride: int | None = None
     """Tokens between the starts of windows. By default, three quarters of a window."""
+    window: int | None = None
+    """Tokens that the encoder reads at once, across segments, as in longformer. By default 4096 there."""
     layout: str | None = None
     """interleaved, early, late, adhoc, plain, a name such as I1, or a string such as 'S|SD|D'."""
     warm_start: WarmStart = "grouped"
@@ -113,11 +134,7 @@ class Spec:
     """Numeric format. auto picks the fastest that the hardware supports natively."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if (value := getattr(self, field.name)) is not None or field.default is not None:
-                object.__setattr__(self, field.name, _checked(field.name, value))
-        if self.layout is not None:
-            resolve_layout(self.layout, depth=1)
+        check_fields(self)
 
     @property
     def seconds(self) -> float | None:
@@ -132,16 +149,25 @@ def flag(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-def choices(setting: str) -> tuple[str, ...]:
+def choices(setting: str, settings: type = Spec) -> tuple[str, ...]:
     """The values that a setting can take, if they are a fixed few."""
-    kind = Spec.__annotations__[setting]
+    kind = settings.__annotations__.get(setting) or Spec.__annotations__[setting]
     return next((get_args(member) for member in (kind, *get_args(kind)) if get_origin(member) is Literal), ())
 
 
-def _checked(name: str, value: Any) -> Any:
+def check_fields(settings: Any) -> None:
+    for field in fields(settings):
+        if (value := getattr(settings, field.name)) is not None or field.default is not None:
+            value = value if isinstance(field.default, bool) else _checked(field.name, value, type(settings))
+            object.__setattr__(settings, field.name, value)
+    if settings.layout is not None:
+        resolve_layout(settings.layout, depth=1)
+
+
+def _checked(name: str, value: Any, settings: type) -> Any:
     """The value as a plain Python one, since a grid search hands over numpy's and a caller a Path."""
-    if choices(name) and value not in choices(name):
-        raise InputError(f"{flag(name)} must be one of {', '.join(choices(name))}, not {value!r}.")
+    if (allowed := choices(name, settings)) and value not in allowed:
+        raise InputError(f"{flag(name)} must be one of {', '.join(allowed)}, not {value!r}.")
     if name in _RANGES:
         least, most = _RANGES[name]
         if not isinstance(value, Integral) or not least <= int(value) <= most:

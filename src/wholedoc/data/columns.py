@@ -38,9 +38,9 @@ def find_roles(
     labelled: bool,
     known: Labels | None,
 ) -> Roles:
-    texts = [_named(table, name, "--text") for name in dict.fromkeys(text)]
-    labels = [_named(table, name, "--label") for name in dict.fromkeys(label) if labelled]
-    ids = [] if id is None else [_named(table, id, "--id")]
+    texts = [named(table, name, "--text") for name in dict.fromkeys(text)]
+    labels = [named(table, name, "--label") for name in dict.fromkeys(label) if labelled]
+    ids = [] if id is None else [named(table, id, "--id")]
     if shared := [column for column in texts if column in labels + ids]:
         raise InputError(f"{table.path}: {_names(shared)} is the label or the id, so leave it out of --text.")
 
@@ -51,13 +51,13 @@ def find_roles(
     texts = texts or _guess_text(table, free())
     if labelled:
         labels = labels or _guess_labels(table, free(), known)
-    _check_complete(table, texts + labels + ids)
+    check_complete(table, texts + labels + ids)
     chosen = {"text from": texts, "labels from": labels, "ids from": ids, "not used:": free()}
     log.info(f"{table.path}: " + "; ".join(f"{role} {_names(c)}" for role, c in chosen.items() if c))
     return Roles(texts, labels, ids[0] if ids else None)
 
 
-def _named(table: Table, name: str, flag: str) -> Column:
+def named(table: Table, name: str, flag: str) -> Column:
     exact = [column for column in table.columns if column.name == name]
     found = exact or [column for column in table.columns if column.key == key_of(name)]
     if not found:
@@ -76,10 +76,10 @@ def _guess_text(table: Table, free: list[Column]) -> list[Column]:
     labels = _usual(free, _LABEL_NAMES)
     worded = [c for c in free if c not in labels and not _is_id_like(c) and _has_letters(c)]
     prose = [column for column in worded if _is_prose(column)]
-    named = _usual(free, _TEXT_NAMES)
-    if prose and not any(column.key in _TEXT_NAMES[0] or column in prose for column in named):
-        named += prose  # `document` may hold file names, beside the real text under another name
-    column = _only(table, named or prose or worded, "text", "--text")
+    usual = _usual(free, _TEXT_NAMES)
+    if prose and not any(column.key in _TEXT_NAMES[0] or column in prose for column in usual):
+        usual += prose  # `document` may hold file names, beside the real text under another name
+    column = _only(table, usual or prose or worded, "text", "--text")
     if column.key not in USUAL_NAMES and not table.typed and _words(column.name) > 3:
         raise _no_header(table, column, "--text")
     return [column]
@@ -89,8 +89,8 @@ def _guess_labels(table: Table, free: list[Column], known: Labels | None) -> lis
     flags = [column for column in free if holds_flags(column) and _distinct(column)]
     if known and known.multi_label and any(column.name in known.names for column in flags):
         return flags
-    if named := _usual(free, _LABEL_NAMES):
-        return [_only(table, named, "labels", "--label")]
+    if usual := _usual(free, _LABEL_NAMES):
+        return [_only(table, usual, "labels", "--label")]
     possible = [c for c in free if not _is_id_like(c) and _distinct(c) and not _is_prose(c)]
     repeating = [c for c in possible if c in flags or 1 < _distinct(c) <= len(c.cells) / 2]
     if len(flags) > 1 and repeating == flags:
@@ -123,7 +123,7 @@ def _no_header(table: Table, column: Column, flag: str) -> InputError:
     )
 
 
-def _check_complete(table: Table, columns: list[Column]) -> None:
+def check_complete(table: Table, columns: list[Column]) -> None:
     for column in columns:
         if column.absent_from is not None:
             problem = f"The key {column.name!r} is missing. Add it, with null if it has no value."

@@ -5,17 +5,17 @@ import io
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean, mode
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple, TextIO
 
 import chardet
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.progress import log
-from wholedoc.data.files import read_bytes
-from wholedoc.data.table import Column, Table, is_blank, key_of, mistake
+from wholedoc.data.files import opened
+from wholedoc.data.table import Column, Table, is_blank, key_of, mistake, pieces
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 50
@@ -44,21 +44,26 @@ class _Layout:
     merit: tuple[float, ...]
 
 
-def read_delimited(path: Path, expected: Collection[str]) -> Table:
+def read_delimited(path: Path, expected: Collection[str], piece: int | None) -> Iterator[Table]:
     """`expected` holds the keys of columns that are likely in the header, which tell it from a title."""
     csv.field_size_limit(2**31 - 1)
     try:
-        stream = _decoded(path)
-        layouts = [layout for mark in _DELIMITERS if (layout := _try_delimiter(stream, path, mark, expected))]
-        if not layouts:
-            raise InputError(f"{path} is empty. Give a file with a header and one row for each document.")
-        return _read_table(stream, path, max(layouts, key=lambda layout: layout.merit))
+        with opened(path, piece) as binary:
+            stream = io.TextIOWrapper(binary, _encoding(binary, path, piece))
+            layouts = [layout for mark in _DELIMITERS if (layout := _try_delimiter(stream, path, mark, expected))]
+            if not layouts:
+                raise InputError(f"{path} is empty. Give a file with a header and one row for each document.")
+            yield from _tables(stream, path, max(layouts, key=lambda layout: layout.merit), piece)
     except UnicodeError as error:
         raise InputError(f"{path} has bytes that are not text ({error}). Save it as UTF-8.") from error
 
 
-def _decoded(path: Path) -> TextIO:
-    content = read_bytes(path)
+def _encoding(binary: BinaryIO, path: Path, piece: int | None) -> str:
+    # Of a stream, the first piece that has more than ASCII, which every encoding but UTF-16 and UTF-32 shares.
+    content = binary.read(piece or -1)
+    while content.isascii() and b"\0" not in content and (more := binary.read(piece or -1)):
+        content = more
+    content += binary.readline(piece or -1)  # so that no character is cut in two
     # By default only the start is examined, and the first accent may come long after it.
     encoding = chardet.detect(
         content, max_bytes=len(content) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
@@ -67,7 +72,7 @@ def _decoded(path: Path) -> TextIO:
         raise InputError(f"{path} holds binary data, not text. Save it as CSV in UTF-8.")
     if not encoding.lower().startswith("utf") and not content.isascii():
         log.info(f"{path}: read as {encoding}. If accents look wrong, save it as UTF-8.")
-    return io.TextIOWrapper(io.BytesIO(content), encoding)
+    return encoding
 
 
 def _rows(stream: TextIO, path: Path, delimiter: str, *, strict: bool = True, quotes: bool = True) -> Iterator[_Row]:
@@ -106,16 +111,21 @@ def _find_header(sample: list[_Row], expected: Collection[str]) -> _Row:
     return best_named if best_named.count_names(expected) >= names_needed else first_full
 
 
-def _read_table(stream: TextIO, path: Path, layout: _Layout) -> Table:
+def _tables(stream: TextIO, path: Path, layout: _Layout, piece: int | None) -> Iterator[Table]:
+    def started(quotes: bool) -> Iterator[Table]:
+        runs = pieces(_rows(stream, path, layout.delimiter, quotes=quotes), lambda row: sum(map(len, row.cells)), piece)
+        first = _tabulate(next(runs), path, layout)
+        return chain([first], (_tabulate(rows, path, layout) for rows in runs if any(row.filled for row in rows)))
+
     try:
-        return _tabulate(list(_rows(stream, path, layout.delimiter)), path, layout)
+        return started(quotes=True)
     except InputError:
         if layout.delimiter == "\t":
             # Many such files have no quoting at all, so that a quote is part of the text.
             with suppress(InputError):
-                table = _tabulate(list(_rows(stream, path, "\t", quotes=False)), path, layout)
+                tables = started(quotes=False)
                 log.info(f"{path}: quotes are read as part of the text.")
-                return table
+                return tables
         raise
 
 

@@ -6,9 +6,9 @@ import lzma
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 from wholedoc.core.errors import InputError
 
@@ -48,13 +48,19 @@ def read_bytes(path: Path) -> bytes:
     return content.getvalue()
 
 
+def opened(path: Path, piece: int | None) -> AbstractContextManager[BinaryIO]:
+    """In memory, unless it is to be read a `piece` of so many bytes at a time."""
+    return streaming(path) if piece else io.BytesIO(read_bytes(path))
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 stream whose content appears at `path` only once all of it is written."""
+def replacing(path: Path, binary: bool = False) -> Iterator[Any]:
+    """A stream, of UTF-8 unless it is `binary`, whose content appears at `path` only once all of it is written."""
     # Not `tempfile`, whose files only their owner can read.
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with _opener(path)(draft, "wt", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+        text = {"mode": "wt", "encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+        with _opener(path)(draft, **{"mode": "wb"} if binary else text) as stream:
             yield stream
         draft.replace(path)
     except OSError as error:

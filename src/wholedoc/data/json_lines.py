@@ -1,25 +1,25 @@
 """JSON Lines to a table: an object per line, and a column per key."""
 
-import io
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from wholedoc.data.files import read_bytes
-from wholedoc.data.table import Column, Table, mistake
+from wholedoc.data.files import opened
+from wholedoc.data.table import Column, Table, mistake, pieces
 
 _FIX = 'Write one object per line, such as {"text": "...", "label": "..."}.'
 
 
-def read_json_lines(path: Path, expected: Collection[str]) -> Table:
+def read_json_lines(path: Path, expected: Collection[str], piece: int | None) -> Iterator[Table]:
     """Keys need no finding, so the `expected` ones go unused."""
-    records: dict[int, dict[str, Any]] = {}
-    for line, content in enumerate(io.BytesIO(read_bytes(path)), 1):
-        if (record := _parse(content, path, line)) is not None:
-            records[line] = record
-    return Table(path, _columns(records), list(records), typed=True)
+    with opened(path, piece) as stream:
+        parsed = ((line, _parse(content, path, line), len(content)) for line, content in enumerate(stream, 1))
+        for rows in pieces((row for row in parsed if row[1] is not None), itemgetter(2), piece):
+            records = {line: record or {} for line, record, _ in rows}
+            yield Table(path, _columns(records), list(records), typed=True)
 
 
 def _parse(content: bytes, path: Path, line: int) -> dict[str, Any] | None:

@@ -47,14 +47,14 @@ def folds(corpus: Corpus, seed: int) -> list[Ints]:
 
 def _by_rarest_label(corpus: Corpus, seed: int) -> Ints:
     """A shuffle that is then sorted by rarest label, so that evenly spaced rows of it are a fair sample."""
-    counts = corpus.label_counts
-    rarest = np.array([labels[counts[labels].argmin()] if len(labels) else -1 for labels in _label_sets(corpus)])
+    counts, label_sets = _label_sets(corpus)
+    rarest = np.array([labels[counts[labels].argmin()] if len(labels) else -1 for labels in label_sets])
     return np.lexsort((np.random.default_rng(seed).permutation(len(corpus)), rarest))
 
 
 def _spared(corpus: Corpus, rows: Ints) -> Ints:
     """Those of `rows` that can go without any label losing its last example."""
-    remaining, label_sets, spared = corpus.label_counts, _label_sets(corpus), []
+    (remaining, label_sets), spared = _label_sets(corpus), []
     for row in rows:
         if (remaining[label_sets[row]] > 1).all():
             remaining[label_sets[row]] -= 1
@@ -62,5 +62,7 @@ def _spared(corpus: Corpus, rows: Ints) -> Ints:
     return np.array(spared, dtype=int)
 
 
-def _label_sets(corpus: Corpus) -> list[Ints]:
-    return np.split(corpus.targets.indices, corpus.targets.indptr[1:-1])
+def _label_sets(corpus: Corpus) -> tuple[Ints, list[Ints]]:
+    """How many documents have each label, and each document's labels."""
+    targets = corpus.document_targets
+    return np.bincount(targets.indices, minlength=len(corpus.labels)), np.split(targets.indices, targets.indptr[1:-1])

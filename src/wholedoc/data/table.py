@@ -1,12 +1,14 @@
 """What every file format is read into: named columns, and the line that each row starts on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from wholedoc.core.errors import InputError
+
+T = TypeVar("T")
 
 
 def key_of(name: str) -> str:
@@ -50,3 +52,16 @@ class Table:
 
     def mistake(self, row: int, message: str) -> InputError:
         return mistake(self.path, self.lines[row], message)
+
+
+def pieces(items: Iterable[T], size: Callable[[T], int], piece: int | None) -> Iterator[list[T]]:
+    """Runs of items whose sizes add up to a `piece` or a little more, or else all of them. There is one at least."""
+    run: list[T] = []
+    total = 0
+    for item in items:
+        if piece and total >= piece:
+            yield run
+            run, total = [], 0
+        run.append(item)
+        total += size(item) if piece else 0
+    yield run

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wholedoc.core.arrays import Bools, Floats
+from wholedoc.core.arrays import ABSENT, Bools, Floats
 
 # Gaussian priors, as precisions. They are what is left to go on when few documents were held out.
 _SLOPE_PRIOR = 0.1  # on the logarithm
@@ -29,12 +29,13 @@ def fit_calibration(scores: Floats, truth: Bools, multi_label: bool) -> tuple[fl
 
     # Platt's smoothing: n held-out documents, even if all are right, do not show certainty.
     doubt = 1 / (truth.size + 2 if multi_label else len(truth) + 2)
-    targets = truth * (1 - 2 * doubt) + 2 * doubt / (2 if multi_label else truth.shape[1])
+    present = scores > ABSENT
+    targets = truth * (1 - 2 * doubt) + 2 * doubt * (0.5 if multi_label else present / present.sum(1, keepdims=True))
     priors = np.array([_SLOPE_PRIOR, _SHARED_OFFSET_PRIOR, *[_LABEL_OFFSET_PRIOR[multi_label]] * truth.shape[1]])
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        scaled = np.exp(parameters[0]) * scores
-        logits = scaled + parameters[1] + parameters[2:]
+        scaled = np.exp(parameters[0]) * scores * present
+        logits = np.where(present, scaled + parameters[1] + parameters[2:], ABSENT)
         errors = np.exp(log_probabilities(logits, multi_label)) - targets
         gradient = np.array([(errors * scaled).sum(), errors.sum(), *errors.sum(axis=0)])
         penalty = priors * parameters

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wholedoc.core.arrays import Bools, Floats
+from wholedoc.core.arrays import ABSENT, Bools, Floats
 from wholedoc.core.errors import InputError
 from wholedoc.core.spec import Metric
 from wholedoc.metrics.calibration import fit_calibration, log_loss, log_probabilities
@@ -33,7 +33,7 @@ class DecisionRule:
         return self.thresholds is not None
 
     def logits(self, scores: Floats) -> Floats:
-        return self.slope * _finite(scores) + self.offsets
+        return np.where(scores > ABSENT, self.slope * _finite(scores) + self.offsets, ABSENT)
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.exp(log_probabilities(self.logits(scores), self.multi_label))

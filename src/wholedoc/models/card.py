@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Spec
 
+_ANSWERS = {
+    "document": "each document {} of {:,} labels",
+    "segments": "each segment of a document {} of {:,} labels",
+    "pair": "each pair of a document and a hypothesis {} of {:,} labels",
+    "choice": "the number of the option that best fits a document",
+}
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -16,10 +23,11 @@ class Summary:
     score: float | None  # None when there were too few documents to hold any out
     majority_score: float | None
     constant: bool
+    segments: int | None = None  # where it is they that have the labels
 
     @property
     def frequencies(self) -> list[float]:
-        return [count / self.documents for count in self.label_counts]
+        return [count / (self.segments or self.documents) for count in self.label_counts]
 
     def verdict(self, metric: str) -> str:
         if self.score is None:
@@ -43,14 +51,14 @@ def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str) -> s
         [
             "---\nlibrary_name: wholedoc\npipeline_tag: text-classification\n---\n",
             f"# A wholedoc `{spec.model}` classifier\n",
-            f"It gives each document {'any number' if labels.multi_label else 'one'} of {len(labels):,} labels, "
+            f"It gives {_ANSWERS[spec.task].format('any number' if labels.multi_label else 'one', len(labels))}, "
             f"and reads {f'its first {spec.max_tokens:,} tokens' if spec.max_tokens else 'all of it'}.\n",
             "    wholedoc predict THIS_FOLDER documents.csv -o predictions.csv\n",
             "## Training\n",
             f"It was given {summary.documents:,} documents. {summary.verdict(spec.metric)} "
             "Held-out documents also guide training and set the decision rule, so new ones may score lower. "
             "The settings are in `model.json`.\n",
-            "Documents per label:\n",
+            "Examples per label:\n",
             *rows,
             "\n## What the folder holds\n",
             f"It holds {contents}. It holds no training document, and no code.\n",

@@ -15,6 +15,7 @@ from wholedoc.core.labels import Labels
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
+from wholedoc.core.tasks import option_numbers
 from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Model, family_of, within_cap
 from wholedoc.models.card import Summary, model_card
@@ -29,16 +30,30 @@ class TrainedModel:
     summary: Summary
     columns: Columns
 
+    def labels_for(self, corpus: Corpus) -> Labels:
+        """A choice may have more options than any in training had."""
+        return option_numbers(corpus.documents, len(self.labels)) if self.spec.task == "choice" else self.labels
+
     def predict(self, corpus: Corpus) -> Predictions:
-        readable = within_cap(corpus, self.model.reader, self.spec)
-        empty = readable.empty
-        probabilities: Floats = np.tile(self.summary.frequencies, (len(corpus), 1))
+        readable, labels = within_cap(corpus, self.model.reader, self.spec), self.labels_for(corpus)
+        empty, owners = readable.empty, np.arange(len(corpus)).repeat(corpus.answers)
+        probabilities: Floats = np.zeros((len(owners), len(labels)))
         if empty.any():
             log.warning(f"{empty.sum():,} of the documents have no text, and get the labels' training frequencies.")
+            probabilities[empty[owners]] = self.summary.frequencies
         if not empty.all():
-            probabilities[~empty] = self.rule.probabilities(self.model.scores(readable.select(~empty).documents))
-        unread = corpus.lengths - readable.lengths
-        return Predictions(corpus.ids, self.labels, probabilities, self.rule.choose(probabilities), empty, unread)
+            scores = self.model.scores(readable.select(~empty).documents)[:, : len(labels)]
+            probabilities[~empty[owners]] = self.rule.probabilities(scores)
+        return Predictions(
+            [corpus.ids[row] for row in owners.tolist()],
+            labels,
+            probabilities,
+            self.rule.choose(probabilities),
+            empty[owners],
+            (corpus.lengths - readable.lengths)[owners],
+            np.arange(len(owners)) - np.searchsorted(owners, owners) if self.spec.task == "segments" else None,
+            [document.options for document in corpus.documents] if self.spec.task == "choice" else None,
+        )
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         manifest = {
@@ -55,7 +70,7 @@ class TrainedModel:
 
     @classmethod
     def load(cls, folder: Path, device: Device = "auto", dtype: Dtype = "auto") -> Self:
-        manifest = read_manifest(folder)
+        manifest = _manifest(folder)
         with reading(folder):
             spec = Spec(**manifest["spec"])
             # The hardware is this machine's to choose. Only a wish for full precision travels with the model.
@@ -68,11 +83,18 @@ class TrainedModel:
 
 def saved_label_graph(folder: Path) -> LabelGraph:
     """Without loading the network."""
-    manifest = read_manifest(folder)
+    manifest = _manifest(folder)
     with reading(folder):
         if manifest["spec"].get("head") != "magnet":
             raise InputError(f"{folder} has no label graph. --model magnet and --head magnet learn one.")
         return LabelGraph.load(folder, _labels(manifest).names)
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_manifest(folder)
+    if "pretraining" in manifest:
+        raise InputError(f"{folder} is an encoder, and has no labels yet. Give it to `wholedoc train` as --encoder.")
+    return manifest
 
 
 def _labels(manifest: dict[str, Any]) -> Labels:

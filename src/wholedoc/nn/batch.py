@@ -23,6 +23,7 @@ class Batch:
     positions: Tensor  # [tokens]: restarting in each segment
     segments: Groups  # of tokens
     sections: Groups  # of segments
+    packing: Packing
 
     @classmethod
     def of(cls, documents: Sequence[Segments], packing: Packing) -> Self:
@@ -33,7 +34,8 @@ class Batch:
             torch.from_numpy(ids).to(packing.device),
             torch.from_numpy(positions).to(packing.device),
             Groups.of(lengths, packing),
-            sections_of([len(document) for document in documents], packing),
+            sections_of([count for document in documents for count in document.passes], packing),
+            packing,
         )
 
 
@@ -48,8 +50,25 @@ def sections_of(segment_counts: Sequence[int], packing: Packing) -> Groups:
 
 
 def in_sections(document: Segments) -> list[Segments]:
-    ends = np.cumsum(section_lengths(len(document)))
+    ends = np.cumsum([length for count in document.passes for length in section_lengths(count)])
     return [document.select(rows) for rows in np.split(np.arange(len(document)), ends[:-1])]
+
+
+def shaped(vectors: Tensor, documents: Sequence[Segments]) -> list[Tensor]:
+    """All their segments' vectors, as each document's [rows, width], or [options, rows, width] for a choice."""
+    return [*map(_in_places, vectors.split([len(document) for document in documents]), documents)]
+
+
+def _in_places(vectors: Tensor, document: Segments) -> Tensor:
+    """Segments that share a place give it their mean, weighted by their tokens."""
+    if document.places is None:
+        return vectors
+    passes, rows = (document.places[-1] + 1).tolist()
+    places = document.places @ np.array([rows, 1])
+    shares = vectors.new_tensor(document.lengths / np.bincount(places, document.lengths)[places])
+    means = vectors.new_zeros(passes * rows, vectors.shape[1])
+    means = means.index_add(0, torch.from_numpy(places).to(vectors.device), shares[:, None] * vectors)
+    return means.unflatten(0, (passes, rows)).squeeze(0)
 
 
 def filled(sizes: Sequence[int] | Ints, budget: float) -> Iterator[slice]:

@@ -29,6 +29,7 @@ class Groups:
     Runs of similar length share a bucket, so that a short one is never padded to the length of a long one.
     """
 
+    lengths: Ints  # [groups]
     starts: Tensor  # [groups]: each group's first row
     masks: list[Tensor]  # per bucket, [groups in it, length]
     rows_of_slots: Tensor  # [slots in all buckets]; padding repeats a group's last row
@@ -52,7 +53,8 @@ class Groups:
         def put(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(packing.device)
 
-        return cls(put(starts), [*map(put, masks)], put(rows_of_slots), put(slots_of_rows), put(np.argsort(order)))
+        indices = map(put, (rows_of_slots, slots_of_rows, np.argsort(order)))
+        return cls(lengths, put(starts), [*map(put, masks)], *indices)
 
     def map(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [rows, width], by a function that keeps the shape of each group."""

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wholedoc.nn.batch import sections_of
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.groups import Groups, Packing
-from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.magnet import MagnetHead
-from wholedoc.nn.pooling import EvidencePooler, Head, PosteriorPooler, VectorPooler, masked_mean
+from wholedoc.nn.pooling import EvidencePooler, Head, MatchPooler, PosteriorPooler, VectorPooler, masked_mean
 from wholedoc.nn.words import WordEncoder, WordTable
 
-Encoder = HatEncoder | WordEncoder
-Pooler = EvidencePooler | PosteriorPooler | VectorPooler
+Encoder = TransformerEncoder | WordEncoder
+Pooler = EvidencePooler | MatchPooler | PosteriorPooler | VectorPooler
 
 _OPENING = 0.6  # its weight beside the mean
 
@@ -70,14 +70,14 @@ class Network(nn.Module):
     def forward(self, documents: Sequence[Tensor], packing: Packing, head: Head | None = None) -> Tensor:
         """Each document's [segments, width] from `encoder.read` -> [documents, labels]"""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
-        vectors = self.standardiser(self._related(documents, packing))
+        vectors = self.standardiser(self.related(documents, packing))
         head = head or self.fixed_head()
         return groups.reduce(partial(self.pooler, head=head), self.posteriors(vectors) if self.posteriors else vectors)
 
     def pooled(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """A vector for each document that needs no training, [documents, 2 * width]: its mean and its opening."""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
-        vectors = F.normalize(self._related(documents, packing))
+        vectors = F.normalize(self.related(documents, packing))
         return torch.cat([F.normalize(groups.reduce(masked_mean, vectors)), _OPENING * vectors[groups.starts]], dim=1)
 
     def fixed_head(self) -> Head:
@@ -86,10 +86,10 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def standardise(self, documents: Sequence[Tensor], packing: Packing) -> None:
-        self.standardiser.fit(self._related(documents, packing))
+        self.standardiser.fit(self.related(documents, packing))
 
     @property
-    def source(self) -> HatEncoder | WordTable:
+    def source(self) -> TransformerEncoder | WordTable:
         """The pretrained part."""
         return self.encoder.source if isinstance(self.encoder, WordEncoder) else self.encoder
 
@@ -104,7 +104,7 @@ class Network(nn.Module):
         network.standardiser = self.standardiser
         return network
 
-    def _related(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
+    def related(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """All the documents' final segment vectors, end to end."""
         vectors = torch.cat(list(documents)).to(packing.device, torch.float32)
         return self.encoder.relate(vectors, sections_of([len(document) for document in documents], packing))

@@ -17,6 +17,8 @@ Head = Callable[[Tensor], Tensor]
 
 DROPOUT = 0.2
 
+_SHARPNESS = 10  # of a cosine, so that the two of them can count beside hundreds of other features
+
 
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
     return (vectors * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
@@ -67,6 +69,27 @@ class VectorPooler(nn.Module):
 
     def forward(self, vectors: Tensor, mask: Tensor, head: Head) -> Tensor:
         return head(self.dropout(self.dense(self.pool(vectors, mask)).tanh()))
+
+
+class MatchPooler(nn.Module):
+    """For a hypothesis or an option, which comes last: it is compared with the segments that are most like it.
+
+    The paper's last pooling leaves that to the D blocks, which would first have to be pre-trained for it.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.features = width + 2
+        self.dense = nn.Linear(4 * width, width)
+        self.dropout = nn.Dropout(DROPOUT)
+
+    def forward(self, vectors: Tensor, mask: Tensor, head: Head) -> Tensor:
+        query, others = last(vectors, mask), F.pad(mask[:, 1:], (0, 1))
+        likeness = _SHARPNESS * F.cosine_similarity(vectors, query[:, None], dim=-1)[..., None]
+        found = (likeness.masked_fill(~others[..., None], -torch.inf).softmax(1) * vectors).sum(1)
+        compared = self.dense(self.dropout(torch.cat([query, found, query * found, (query - found).abs()], dim=-1)))
+        closest = [_SHARPNESS * pool(likeness, others) / 2 for pool in (masked_max, masked_mean)]
+        return head(torch.cat([self.dropout(F.gelu(compared)), *closest], dim=-1))
 
 
 class EvidencePooler(nn.Module, ABC):

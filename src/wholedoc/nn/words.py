@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wholedoc.nn.batch import Batch
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.groups import Groups
-from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.pooling import last, masked_max
 
 _WORD_DROPOUT = 0.1
@@ -64,7 +64,7 @@ class BiLstm(nn.Module):
 class WordEncoder(nn.Module):
     """Makes each segment's vector from its tokens' vectors. Their `source` stays frozen."""
 
-    def __init__(self, source: WordTable | HatEncoder, layer: Convolution | BiLstm) -> None:
+    def __init__(self, source: WordTable | TransformerEncoder, layer: Convolution | BiLstm) -> None:
         super().__init__()
         self.source, self.layer, self.width = source, layer, layer.width
 
@@ -75,9 +75,10 @@ class WordEncoder(nn.Module):
     def read(self, batch: Batch) -> Tensor:
         """[segments, width]"""
         words = _normalised(self.words(batch))
-        if isinstance(self.source, HatEncoder):
+        if isinstance(self.source, TransformerEncoder):
             # A transformer's last layer blurs each word into its sentence, so the word itself is added back.
-            words = _normalised(words + _normalised(self.source.embeddings.words(batch.ids).detach()))
+            plain = _normalised(self.source.words(batch.ids).detach())  # narrower in ALBERT and ELECTRA
+            words = _normalised(words + F.pad(plain, (0, words.shape[1] - plain.shape[1])))
             if self.training:  # a dropped word still shows in its neighbours' states, so no lone cue is lost
                 words = words * (torch.rand(len(words), 1, device=words.device) > _WORD_DROPOUT)
         # The layer is small, and half-precision recurrence is neither safe nor on every CPU.

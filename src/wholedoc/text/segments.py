@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -28,16 +28,45 @@ class Segments:
 
     ids: Ints  # [tokens], special ones included
     lengths: Ints  # [segments]
-    spans: Ints  # [segments, 2]: start and end in characters
+    spans: Ints  # [segments, 2]: start and end in characters, or -1 for a query or an option
+    # [segments, 2]: each one's pass, and its row of that pass's vectors. By default one pass, and a row for each.
+    places: Ints | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Segments"], places: Ints | None = None) -> "Segments":
+        ids, lengths, spans = zip(*((part.ids, part.lengths, part.spans) for part in parts), strict=True)
+        return cls(np.concatenate(ids), np.concatenate(lengths), np.concatenate(spans), places)
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def passes(self) -> list[int]:
+        """The segments in each. A choice has a pass for each option, and no pass sees another."""
+        return [len(self)] if self.places is None else np.unique(self.places[:, 0], return_counts=True)[1].tolist()
+
+    def asked(self, query: "Segments | None", options: Sequence["Segments"]) -> "Segments":
+        """Followed by the query, and again for each option. Each of those takes one row, however long it is."""
+        parts, places = [], []
+        for number, option in enumerate(options or [None]):
+            trailing = [replace(part, spans=np.full_like(part.spans, -1)) for part in (query, option) if part]
+            rows = np.arange(len(self) + len(trailing)).repeat([1] * len(self) + [*map(len, trailing)])
+            parts += [self, *trailing]
+            places.append(np.column_stack([np.full_like(rows, number), rows]))
+        return Segments.joined(parts, np.concatenate(places))
 
     def select(self, rows: Ints) -> "Segments":
         """The segments at `rows`, which must rise."""
         kept = np.zeros(len(self), dtype=bool)
         kept[rows] = True
-        return Segments(self.ids[kept.repeat(self.lengths)], self.lengths[kept], self.spans[kept])
+        places = None if self.places is None else self.places[kept]
+        return Segments(self.ids[kept.repeat(self.lengths)], self.lengths[kept], self.spans[kept], places)
+
+    def sample(self, tokens: int, rng: np.random.Generator) -> Ints:
+        """The rows of about that many tokens: the same stretches of the text in each pass, and all that is asked."""
+        starts, asked = self.spans[:, 0], self.spans[:, 0] < 0
+        size = (tokens - self.lengths[asked].sum()) // (self.lengths.max() * len(self.passes))
+        return np.flatnonzero(asked | np.isin(starts, rng.permutation(np.unique(starts[~asked]))[: max(size, 1)]))
 
     def evenly_spaced(self, count: int) -> "Segments":
         """At most `count` segments, from the first to the last."""
@@ -60,6 +89,7 @@ class Segmenter:
     length: int = 128
     stride: int | None = None
     closed: bool = True  # whether a segment ends with SEP, as in BERT; released HATs have none
+    per_part: bool = False  # whether each of the caller's own segments gets one vector, however long it is
 
     def __post_init__(self) -> None:
         if self.stride is not None and self.stride > self.room:
@@ -77,7 +107,7 @@ class Segmenter:
         return without_surprises(self.tokenizer)
 
     @cached_property
-    def _special_ids(self) -> tuple[list[int], list[int]]:
+    def special_ids(self) -> tuple[list[int], list[int]]:
         """What goes before a segment's tokens, and what after."""
         specials = self._plain.encode("").ids
         if not specials:
@@ -86,10 +116,18 @@ class Segmenter:
 
     @property
     def room(self) -> int:
-        return self.length - sum(map(len, self._special_ids))
+        return self.length - sum(map(len, self.special_ids))
 
     def __call__(self, documents: Sequence[Document]) -> list[Segments]:
-        return [self._segments(*pair) for pair in self._tokenized(documents)]
+        return [
+            self._asked(document, self._segments(document, tokens)) for document, tokens in self._tokenized(documents)
+        ]
+
+    def _asked(self, document: Document, text: Segments) -> Segments:
+        if not document.query and not document.options:
+            return text
+        query, *options = self([*map(Document, (document.query, *document.options))])
+        return text.asked(query if document.query else None, options)
 
     def ends_of_first(self, count: int, documents: Sequence[Document]) -> list[int]:
         """For each document, the character offset before which it has at most `count` tokens."""
@@ -106,16 +144,17 @@ class Segmenter:
     def _segments(self, document: Document, tokens: Tokens) -> Segments:
         # Each token reaches to the start of the next, so spans cover white space too.
         edges = np.append(tokens.starts, len(document.text))
-        runs, spans = [], []
-        for start, end in [(0, len(document.text))] if self.cut == "first" else document.parts:
+        runs, spans, places = [], [], []
+        for part, (start, end) in enumerate([(0, len(document.text))] if self.cut == "first" else document.parts):
             first, last = _tokens_at([start, end], tokens, document.text)
             for low, high in self._runs(document.text, start, end, first, last, tokens):
                 runs.append(tokens.ids[low:high])
                 spans.append((start if low == first else edges[low], end if high == last else edges[high]))
-        opening, closing = (np.array(ids, dtype=np.int32) for ids in self._special_ids)
+                places.append((0, part))
+        opening, closing = (np.array(ids, dtype=np.int32) for ids in self.special_ids)
         ids = np.concatenate([piece for run in runs for piece in (opening, run, closing)])
         lengths = np.array([len(run) for run in runs]) + len(opening) + len(closing)
-        return Segments(ids, lengths, np.array(spans))
+        return Segments(ids, lengths, np.array(spans), np.array(places) if self.per_part else None)
 
     def _runs(self, text: str, start: int, end: int, first: int, last: int, tokens: Tokens) -> list[Run]:
         """Cuts `text[start:end]`, which is tokens `first` to `last`."""

@@ -10,15 +10,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Ints, runs
 from wholedoc.core.spec import Metric
 from wholedoc.metrics.decisions import Validation
-from wholedoc.nn.batch import Batch, filled
+from wholedoc.nn.batch import filled, shaped
 from wholedoc.nn.network import Network
 from wholedoc.nn.pooling import Head
 from wholedoc.text.segments import Segments
 from wholedoc.training.losses import LossFunction
-from wholedoc.training.reading import read
+from wholedoc.training.reading import read, read_at_once, read_end_to_end
 from wholedoc.training.runtime import Runtime
 
 Input = TypeVar("Input")
@@ -29,13 +29,17 @@ _SEGMENTS_AT_ONCE = 8192
 @dataclass(frozen=True)
 class Examples(Generic[Input]):
     inputs: Sequence[Input]
-    targets: sparse.csr_array  # [inputs, labels]
+    targets: sparse.csr_array  # [answers, labels]
+    answers: Ints | None = None  # the rows of `targets` for each input, if not one
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def first(self, count: int) -> "Examples[Input]":
         return Examples(self.inputs[:count], self.targets[:count])
+
+    def targets_of(self, rows: Ints) -> sparse.csr_array:
+        return self.targets[rows if self.answers is None else runs(self.answers, rows)]
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,21 @@ class Classification(ABC, Generic[Input]):
 
     def losses(self, rows: Ints) -> Iterator[Tensor]:
         self.task.network.train()
-        targets = torch.from_numpy(self.train.targets[rows].toarray()).to(self.task.runtime.device, torch.float32)
-        for part, scores in self._scored([self.train.inputs[row] for row in rows]):
-            yield self.task.loss(scores, targets[part]) / len(rows)
+        targets = torch.from_numpy(self.train.targets_of(rows).toarray()).to(self.task.runtime.device, torch.float32)
+        done = 0
+        for scores in self._scored([self.train.inputs[row] for row in rows]):
+            yield self.task.loss(scores, targets[done : (done := done + len(scores))]) / len(targets)
 
     @torch.no_grad()
     def validate(self) -> Validation:
         head = self.task.network.eval().fixed_head()
-        scores = torch.cat([scores for _, scores in self._scored(self.valid.inputs, head)]).cpu().numpy()
+        scores = torch.cat([*self._scored(self.valid.inputs, head)]).cpu().numpy()
         return Validation.of(scores, self.valid.targets.toarray(), self.task.multi_label, self.task.metric)
 
-    def _scored(self, inputs: Sequence[Input], head: Head | None = None) -> Iterator[tuple[slice, Tensor]]:
+    def _scored(self, inputs: Sequence[Input], head: Head | None = None) -> Iterator[Tensor]:
+        labels = self.train.targets.shape[1]  # a choice has columns to spare
         for part in self._parts(inputs):
-            yield part, self.task.network(self._vectors(inputs[part]), self.task.runtime.packing, head)
+            yield self.task.network(self._vectors(inputs[part]), self.task.runtime.packing, head)[:, :labels]
 
     @abstractmethod
     def _parts(self, inputs: Sequence[Input]) -> Iterator[slice]:
@@ -83,7 +89,7 @@ class Classification(ABC, Generic[Input]):
 
 class FromVectors(Classification[Tensor]):
     def _parts(self, inputs: Sequence[Tensor]) -> Iterator[slice]:
-        return filled([len(vectors) for vectors in inputs], _SEGMENTS_AT_ONCE)
+        return filled([vectors.shape[:-1].numel() for vectors in inputs], _SEGMENTS_AT_ONCE)
 
     def _vectors(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return inputs
@@ -99,20 +105,12 @@ class FromTokens(Classification[Segments]):
         return filled([len(document.ids) for document in inputs], budget)
 
     def _vectors(self, inputs: Sequence[Segments]) -> Sequence[Tensor]:
+        encoder, runtime = self.task.network.encoder, self.task.runtime
         if not self.task.network.training:
-            return read(self.task.network.encoder, inputs, self.task.runtime)
-        if len(inputs[0].ids) > self.gradient_tokens:  # and so it came alone
-            return [self._with_sampled_gradients(inputs[0])]
-        return self._with_gradients(inputs).split([len(document) for document in inputs])
-
-    def _with_gradients(self, documents: Sequence[Segments]) -> Tensor:
-        with self.task.runtime.autocast():
-            return self.task.network.encoder.read(Batch.of(documents, self.task.runtime.packing))
-
-    def _with_sampled_gradients(self, document: Segments) -> Tensor:
-        """The vectors of the whole document, through a sample of which gradients reach the encoder."""
-        (vectors,) = read(self.task.network.encoder, [document], self.task.runtime)
-        size = max(self.gradient_tokens // int(document.lengths.max()), 1)
-        rows = np.sort(self.rng.choice(len(document), size, replace=False))
-        sample = self._with_gradients([document.select(rows)])
-        return vectors.index_add(0, torch.from_numpy(rows).to(vectors.device), sample - sample.detach())
+            return read(encoder, inputs, runtime)
+        if len(inputs[0].ids) <= self.gradient_tokens:
+            return shaped(read_at_once(encoder, inputs, runtime), inputs)
+        # It came alone. The whole of it is read, and gradients reach the encoder through a sample.
+        vectors, rows = read_end_to_end(encoder, inputs, runtime), inputs[0].sample(self.gradient_tokens, self.rng)
+        sample = read_at_once(encoder, [inputs[0].select(rows)], runtime)
+        return shaped(vectors.index_add(0, torch.from_numpy(rows).to(runtime.device), sample - sample.detach()), inputs)

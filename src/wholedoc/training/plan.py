@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wholedoc.core.arrays import Ints
-from wholedoc.nn.hat import HatConfig
+from wholedoc.nn.encoder import HatConfig
 
 WORD_LAYER_TOKENS = 32_768  # in one backward pass
 

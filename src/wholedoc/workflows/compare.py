@@ -63,7 +63,7 @@ def compare(
     specs = {name: prepared(spec, corpus) for name, spec in specs.items()}
 
     def scored(name: str, chosen: Bools, *costs: float) -> Row:
-        chosen = np.pad(chosen, ((0, 0), (0, len(test.labels) - len(corpus.labels))))
+        chosen = np.pad(chosen, ((0, 0), (0, len(test.labels) - chosen.shape[1])))
         task = test.truth, chosen, corpus.labels.multi_label
         tally = Tally.of(*task)
         return Row(
@@ -86,7 +86,7 @@ def compare(
         log.info(f"{name} scores {rows[-1].score:.3f}.")  # so that an interrupted run leaves its figures
     if not rows:
         raise InputError("None of the models could be trained.")
-    majority = np.tile(majority_answer(corpus.label_counts / len(corpus)), (len(test), 1))
+    majority = np.tile(majority_answer(corpus.label_counts / corpus.answers.sum()), (test.answers.sum(), 1))
     rows.append(scored("majority baseline", majority))
     return Comparison(common.metric, len(test), sorted(rows, key=lambda row: -row.score), failed)
 

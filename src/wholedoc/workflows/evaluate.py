@@ -26,19 +26,20 @@ def scorable(corpus: Corpus, known: Labels) -> Corpus:
 
 def evaluate(model: TrainedModel, corpus: Corpus) -> dict[str, Any]:
     """The figures of `wholedoc evaluate --json`. A label that the model never saw counts as missed."""
-    corpus = scorable(corpus, model.labels)
-    unseen = corpus.labels.names[len(model.labels) :]
+    corpus = scorable(corpus, model.labels_for(corpus))
     predictions, truth, multi_label = model.predict(corpus), corpus.truth, model.labels.multi_label
+    unseen = corpus.labels.names[len(predictions.labels) :]
     tally = Tally.of(truth, np.pad(predictions.chosen, ((0, 0), (0, len(unseen)))), multi_label)
     figures = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1, "support": tally.support}
     return {
         "documents": len(corpus),
+        **({"segments": len(truth)} if corpus.task == "segments" else {}),
         "accuracy": tally.accuracy,
         "micro_f1": tally.micro_f1,
         "macro_f1": tally.macro_f1,
         "precision": tally.macro(tally.precision),
         "recall": tally.macro(tally.recall),
-        "ece": calibration_error(truth[:, : len(model.labels)], predictions.probabilities, multi_label),
+        "ece": calibration_error(truth[:, : len(predictions.labels)], predictions.probabilities, multi_label),
         "per_label": {
             name: {figure: values[column].item() for figure, values in figures.items()}
             for column, name in enumerate(corpus.labels.names)

@@ -12,6 +12,7 @@ from wholedoc.core.labels import Labels
 from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
+from wholedoc.core.tasks import with_options_shuffled
 from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
@@ -48,6 +49,8 @@ def train_prepared(
     fit = best_fit(spec, split, deadline) if spec.model == AUTO else family_of(spec).fit(spec, split, deadline)
     held_out = split.labelled.select(fit.held_out)
     rule = DecisionRule.fit(fit.scores, held_out.truth, labels.multi_label, spec.metric)
+    if spec.task == "choice":  # no place among the options is favoured, however many there are
+        rule = replace(rule, offsets=np.zeros(1))
     summary = _summary(fit, corpus, held_out)
     if summary.too_rare and summary.held_out:
         log.info(f"Learned, but too rare to evaluate: {listing(summary.too_rare)}.")
@@ -92,12 +95,13 @@ def usable(corpus: Corpus, purpose: str) -> Corpus:
             log.warning(f"{rows.sum():,} {purpose} documents {reason} and are left out (ids {ids}).")
     if (unlabelled | empty).all():
         raise InputError(f"There is no {purpose} document with both a text and a label.")
-    return corpus.select(~(unlabelled | empty))
+    corpus = corpus.select(~(unlabelled | empty))
+    return with_options_shuffled(corpus) if corpus.task == "choice" else corpus
 
 
 def _check_learnable(corpus: Corpus) -> None:
     counts = corpus.label_counts
-    if ((counts == 0) | (counts == len(corpus))).all():
+    if ((counts == 0) | (counts == corpus.answers.sum())).all():
         present = listing(corpus.labels.values[column] for column in np.flatnonzero(counts)) or "none"
         raise InputError(f"Every document has the same label ({present}). Add examples of another one.")
     if len(corpus) > 50 and counts.max() == 1:
@@ -110,7 +114,8 @@ def _given_split(corpus: Corpus, valid: Corpus) -> Split:
     if unknown := valid.labels.values[len(known) :]:
         log.warning(f"Validation ignores the labels that the training data lacks: {listing(unknown)}.")
     valid = replace(valid, labels=known, targets=valid.targets[:, : len(known)])
-    return Split(corpus, valid.select((valid.targets.sum(axis=1) > 0) | known.multi_label), refit=False)
+    answered = np.add.reduceat(valid.targets.sum(axis=1), np.cumsum(valid.answers) - valid.answers) == valid.answers
+    return Split(corpus, valid.select(answered | known.multi_label), refit=False)
 
 
 def _kind(labels: Labels) -> str:
@@ -120,8 +125,14 @@ def _kind(labels: Labels) -> str:
 def _summary(fit: Fit, corpus: Corpus, held_out: Corpus) -> Summary:
     counts, labels = corpus.label_counts, corpus.labels
     too_rare = [labels.names[column] for column in np.flatnonzero(held_out.label_counts == 0)]
+    rows = corpus.targets.shape[0]
+    summary = Summary(
+        len(corpus), counts.tolist(), too_rare, 0, None, None, False, rows if rows > len(corpus) else None
+    )
     if not len(held_out):
-        return Summary(len(corpus), counts.tolist(), too_rare, 0, None, None, constant=False)
+        return summary
     task = held_out.truth, labels.multi_label, fit.spec.metric
-    result, majority = Validation.of(fit.scores, *task), majority_score(counts / len(corpus), *task)
-    return Summary(len(corpus), counts.tolist(), too_rare, len(held_out), result.score, majority, result.constant)
+    result, majority = Validation.of(fit.scores, *task), majority_score(counts / rows, *task)
+    return replace(
+        summary, held_out=len(held_out), score=result.score, majority_score=majority, constant=result.constant
+    )

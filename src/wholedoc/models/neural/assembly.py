@@ -13,24 +13,33 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.folder import read_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
-from wholedoc.core.layouts import resolve_layout
 from wholedoc.core.presets import DEFAULT_ENCODER
 from wholedoc.core.spec import Spec
 from wholedoc.data.word_vectors import check_word_vectors
 from wholedoc.models.neural.checkpoints import load_checkpoint
 from wholedoc.models.neural.label_graph import MAX_GRAPH_LABELS
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.models.neural.warm_start import warm_started
+from wholedoc.models.neural.warm_start import encoder_for, encoder_of
 from wholedoc.models.neural.word_files import table_from_file
-from wholedoc.nn.hat import HatConfig, HatEncoder
+from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.network import Network, Pooler, Posteriors
-from wholedoc.nn.pooling import POOLS, Attentive, PerLabelPooler, PosteriorPooler, VectorPooler, last, masked_mean
+from wholedoc.nn.pooling import (
+    POOLS,
+    Attentive,
+    MatchPooler,
+    PerLabelPooler,
+    PosteriorPooler,
+    VectorPooler,
+    last,
+    masked_mean,
+)
 from wholedoc.nn.sequences import Recurrent, SequencePooler, SingleHead, Transformer
+from wholedoc.nn.tasks import ChoiceNetwork, SegmentNetwork
 from wholedoc.nn.words import BiLstm, Convolution, WordEncoder, WordTable
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.runtime import Runtime
 
-Pretrained = HatEncoder | WordTable
+Pretrained = TransformerEncoder | WordTable
 
 _SEGMENT_LENGTHS = {"sentences": 128, "fixed": 128, "windows": 200, "first": 512}
 _LONGEST_OVER_A_TABLE = 4096
@@ -47,7 +56,7 @@ def check(spec: Spec, labels: Labels) -> None:
     Runtime.choose(spec.device, spec.dtype)
     if path := _word_file(spec):
         check_word_vectors(path)
-    elif spec.encoder != DEFAULT_ENCODER or spec.segment_length or spec.stride or spec.max_tokens:
+    elif spec.encoder != DEFAULT_ENCODER or spec.segment_length or spec.stride or spec.max_tokens or spec.window:
         with torch.random.fork_rng(devices=[]):
             _pretrained(spec, texts=())
 
@@ -67,10 +76,10 @@ def load(folder: Path, spec: Spec, labels: Labels) -> NeuralModel:
     weights = load_file(folder / "model.safetensors")
     with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's random numbers
         table = weights.get("encoder.source.words.weight")
-        source = HatEncoder(HatConfig(**read_json(folder / "encoder.json"))) if table is None else WordTable(table)
+        source = encoder_of(HatConfig(**read_json(folder / "encoder.json"))) if table is None else WordTable(table)
         network = _network(spec, source, labels)
     network.load_state_dict(weights)
-    segmenter = _segmenter(spec, Tokenizer.from_file(str(folder / "tokenizer.json")), source)
+    segmenter = segmenter_for(spec, Tokenizer.from_file(str(folder / "tokenizer.json")), source)
     graph = LabelGraph.load(folder, labels.names) if spec.head == "magnet" else None
     return NeuralModel(segmenter, network.to(runtime.device), runtime, graph)
 
@@ -88,11 +97,8 @@ def _pretrained(spec: Spec, texts: Iterable[str]) -> tuple[Spec, Segmenter, Pret
         tokenizer, source = checkpoint.tokenizer, WordTable(checkpoint.embeddings["words.weight"])
     else:
         checkpoint = load_checkpoint(str(spec.encoder))
-        theirs = checkpoint.config
-        usual = "plain" if spec.word_layer else theirs.layout if theirs.pretrained_as_hat else "interleaved"
-        spec = replace(spec, layout=resolve_layout(spec.layout or usual, depth=theirs.kinds.count("S")))
-        tokenizer, source = checkpoint.tokenizer, warm_started(checkpoint, str(spec.layout), spec.warm_start)
-    segmenter = _segmenter(spec, tokenizer, source)
+        tokenizer, (spec, source) = checkpoint.tokenizer, encoder_for(spec, checkpoint)
+    segmenter = segmenter_for(spec, tokenizer, source)
     if spec.segmenter == "first":
         if (spec.max_tokens or 0) > segmenter.room:
             raise InputError(
@@ -103,25 +109,27 @@ def _pretrained(spec: Spec, texts: Iterable[str]) -> tuple[Spec, Segmenter, Pret
     return replace(spec, segment_length=segmenter.length), segmenter, source
 
 
-def _segmenter(spec: Spec, tokenizer: Tokenizer, source: Pretrained) -> Segmenter:
-    cut, config = spec.segmenter or "sentences", source.config if isinstance(source, HatEncoder) else None
-    positions = config.token_positions if config else _LONGEST_OVER_A_TABLE
+def segmenter_for(spec: Spec, tokenizer: Tokenizer, source: Pretrained) -> Segmenter:
+    cut, config = spec.segmenter or "sentences", source.config if isinstance(source, TransformerEncoder) else None
+    positions = config.window or config.token_positions if config else _LONGEST_OVER_A_TABLE
     length = spec.segment_length or min(_SEGMENT_LENGTHS[cut], positions)
     if length > positions:
         raise InputError(
             f"--segment-length {length} is more than the {positions} positions that the encoder "
             "has. Use shorter segments: documents are read to the end whatever their length."
         )
-    return Segmenter(tokenizer, cut, length, spec.stride, closed=not (config and config.pretrained_as_hat))
+    closed = not (config and config.pretrained_as_hat)
+    return Segmenter(tokenizer, cut, length, spec.stride, closed, per_part=spec.task == "segments")
 
 
 def _network(spec: Spec, source: Pretrained, labels: Labels) -> Network:
-    encoder = source if isinstance(source, HatEncoder) and not spec.word_layer else _word_encoder(spec, source)
+    encoder = source if isinstance(source, TransformerEncoder) and not spec.word_layer else _word_encoder(spec, source)
     posteriors = None
     if spec.pool_over == "posteriors":
         posteriors = Posteriors(linear_head(encoder.width, len(labels)), labels.multi_label)
     pooler = pooler_for(spec, len(labels) if posteriors else encoder.width, labels)
-    return Network(encoder, pooler, linear_head(pooler.features, len(labels)), posteriors)
+    kind = {"segments": SegmentNetwork, "choice": ChoiceNetwork}.get(spec.task, Network)
+    return kind(encoder, pooler, linear_head(pooler.features, 1 if spec.task == "choice" else len(labels)), posteriors)
 
 
 def _word_encoder(spec: Spec, source: Pretrained) -> WordEncoder:
@@ -145,6 +153,10 @@ def pooler_for(spec: Spec, width: int, labels: Labels) -> Pooler:
             return SequencePooler(width, Transformer(width, spec.segment_positions == "learned"), masked_mean, units)
         case "attention":
             return SequencePooler(width, SingleHead(width), masked_mean, units)
+        case "match":
+            return MatchPooler(width)
+        case "none":
+            return VectorPooler(width, POOLS["first"])  # of one segment
         case "attentive":
             return VectorPooler(width, Attentive(width))
         case name:

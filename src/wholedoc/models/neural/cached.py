@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wholedoc.core.cache import Cache, digest
 from wholedoc.nn.batch import Batch
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.runtime import Runtime
@@ -16,12 +16,18 @@ from wholedoc.training.runtime import Runtime
 _VERSION = 1  # raise it when the same settings and weights come to give other vectors
 
 
-def fingerprint(encoder: HatEncoder, runtime: Runtime, segmenter: Segmenter | None = None) -> str:
+def fingerprint(encoder: TransformerEncoder, runtime: Runtime, segmenter: Segmenter | None = None) -> str:
     """Everything besides the input that decides what `encoder.read` gives."""
-    closing = tuple(f"blocks.{index}." for index in range(encoder.first_closing, len(encoder.blocks)))
+    closing = tuple(f"blocks.{index}." for index in range(encoder.config.first_closing, len(encoder.blocks)))
     reading = (tensor for name, tensor in encoder.state_dict().items() if not name.startswith(closing))
     weights = [digest(tensor.cpu().numpy().tobytes()) for tensor in reading]
-    cutting = segmenter and (segmenter.tokenizer.to_str(), segmenter.cut, segmenter.length, segmenter.stride)
+    cutting = segmenter and (
+        segmenter.tokenizer.to_str(),
+        segmenter.cut,
+        segmenter.length,
+        segmenter.stride,
+        segmenter.per_part,
+    )
     return digest(_VERSION, encoder.config, weights, runtime.dtype, cutting)
 
 
@@ -48,7 +54,7 @@ class VectorCache:
 class CachingWordEncoder(WordEncoder):
     """For training on contextual states: the transformer reads a segment once, and not once in each epoch."""
 
-    def __init__(self, transformer: HatEncoder, plain: WordEncoder, runtime: Runtime) -> None:
+    def __init__(self, transformer: TransformerEncoder, plain: WordEncoder, runtime: Runtime) -> None:
         super().__init__(runtime.frozen(transformer), plain.layer)
         self.states, self.packing = VectorCache(fingerprint(transformer, runtime), transformer.width), runtime.packing
 

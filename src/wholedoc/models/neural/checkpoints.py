@@ -1,151 +1,76 @@
-"""BERT, RoBERTa, XLM-R, DistilBERT, MiniLM and HAT checkpoints, renamed for our one block."""
+"""Reading any pretrained encoder, and writing one that we have pre-trained."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-import torch
 from tokenizers import Tokenizer
-from torch import Tensor
 
-from wholedoc.core.errors import InputError, listing
-from wholedoc.core.folder import reading
-from wholedoc.core.layouts import layout_of_entries
+from wholedoc.core.folder import reading, write_arrays, write_json
+from wholedoc.core.layouts import entries_of_layout, layout_of_entries
+from wholedoc.models.neural.adapted import load_adapted
+from wholedoc.models.neural.renaming import ARCHITECTURES, Checkpoint, Weights, renamed
 from wholedoc.models.neural.sources import Source
-from wholedoc.nn.block import ACTIVATIONS
-from wholedoc.nn.hat import HatConfig
+from wholedoc.nn.encoder import HatConfig, TransformerEncoder
+from wholedoc.nn.tasks import MaskedLmHead
 
-Weights = dict[str, Tensor]
+# Not the HAT authors' type: their code has no gates, and would run these weights wrongly.
+_OURS = "wholedoc"
 
-HAT = "hierarchical-transformer"
-
-# Our name for each part of a block, and theirs. Several of theirs are stacked into one of ours.
-_BERT_BLOCK = {
-    "qkv": ["attention.self.query", "attention.self.key", "attention.self.value"],
-    "mix": ["attention.output.dense"],
-    "attention_norm": ["attention.output.LayerNorm"],
-    "up": ["intermediate.dense"],
-    "down": ["output.dense"],
-    "output_norm": ["output.LayerNorm"],
-}
-_DISTILBERT_BLOCK = {
-    "qkv": ["attention.q_lin", "attention.k_lin", "attention.v_lin"],
-    "mix": ["attention.out_lin"],
-    "attention_norm": ["sa_layer_norm"],
-    "up": ["ffn.lin1"],
-    "down": ["ffn.lin2"],
-    "output_norm": ["output_layer_norm"],
-}
-_DISTILBERT_CONFIG = {
-    "dim": "hidden_size",
-    "n_heads": "num_attention_heads",
-    "hidden_dim": "intermediate_size",
-    "n_layers": "num_hidden_layers",
-    "activation": "hidden_act",
-}
-_HAT_BLOCKS = {"S": "sentence_encoder", "D": "document_encoder"}
-
-
-@dataclass(frozen=True)
-class _Architecture:
-    layers: str
-    block: dict[str, list[str]]
-    positions_follow_padding: bool = False
-
-
-_ROBERTA = _Architecture("encoder.layer", _BERT_BLOCK, positions_follow_padding=True)
-_ARCHITECTURES = {
-    "bert": _Architecture("encoder.layer", _BERT_BLOCK),
-    "distilbert": _Architecture("transformer.layer", _DISTILBERT_BLOCK),
-    "roberta": _ROBERTA,
-    "xlm-roberta": _ROBERTA,
-    "camembert": _ROBERTA,
-    HAT: _ROBERTA,
-}
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """A pretrained encoder under our names. One that is no HAT has a layout of S blocks alone."""
-
-    config: HatConfig
-    tokenizer: Tokenizer
-    embeddings: Weights
-    segment_positions: Tensor
-    blocks: list[Weights]
+# The dense layer, the norm and the bias of a masked-LM head.
+_MASKED_LM_HEADS = (
+    ("lm_head.dense", "lm_head.layer_norm", "lm_head"),  # ours, HAT, RoBERTa, Longformer, MPNet
+    ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions"),  # BERT
+    ("vocab_transform", "vocab_layer_norm", "vocab_projector"),  # DistilBERT
+    ("head.dense", "head.norm", "decoder"),  # ModernBERT
+)
 
 
 def load_checkpoint(name: str) -> Checkpoint:
     source = Source(name)
     with reading(f"The encoder {name}"):
-        theirs = {_DISTILBERT_CONFIG.get(key, key): value for key, value in source.config().items()}
-        _check_supported(name, theirs)
-        return _renamed(name, theirs, source.tokenizer(), _unprefixed(source.weights()))
+        config = source.config()
+        model_type = config.pop("model_type", None)
+        if model_type == _OURS:
+            return _ours(source, config)
+        return renamed(source) if model_type in ARCHITECTURES else load_adapted(source, model_type)
 
 
-def _check_supported(name: str, theirs: dict[str, Any]) -> None:
-    supported = {
-        "model_type": [*_ARCHITECTURES],
-        "hidden_act": [*ACTIVATIONS],
-        "position_embedding_type": ["absolute"],
-    }
-    given = {"model_type": None} | theirs
-    for key, values in supported.items():
-        if key in given and given[key] not in values:
-            raise InputError(f"The encoder {name} has the {key} {given[key]!r}. wholedoc runs {listing(values)}.")
-
-
-def _unprefixed(weights: Weights) -> Weights:
-    """The encoder's weights, without the prefix that a task head adds and with today's LayerNorm names."""
-    found = {}
-    for key, tensor in weights.items():
-        if match := re.fullmatch(r"(?:\w+\.)?((?:embeddings|encoder|transformer)\..+)", key):
-            found[match[1].replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")] = tensor.float()
-    found.pop("embeddings.position_ids", None)
-    return found
-
-
-def _renamed(name: str, theirs: dict[str, Any], tokenizer: Tokenizer, weights: Weights) -> Checkpoint:
-    """Takes each tensor out of `weights`, so that any left over can be named."""
-    architecture, is_hat = _ARCHITECTURES[theirs["model_type"]], theirs["model_type"] == HAT
-    layout = layout_of_entries(theirs["encoder_layout"]) if is_hat else "|".join("S" * theirs["num_hidden_layers"])
-    first_position = theirs["pad_token_id"] + 1 if architecture.positions_follow_padding else 0
-    positions = weights.pop("embeddings.position_embeddings.weight")[first_position:]
-    token_type = weights.pop("embeddings.token_type_embeddings.weight", torch.zeros(1))[0]
-    embeddings = {
-        "words.weight": weights.pop("embeddings.word_embeddings.weight"),
-        "positions.weight": positions + token_type,
-        "norm.weight": weights.pop("embeddings.LayerNorm.weight"),
-        "norm.bias": weights.pop("embeddings.LayerNorm.bias"),
-    }
-    blocks, segment_positions = [], positions
-    for index, entry in enumerate(layout.split("|")):
-        layer = f"{architecture.layers}.{index}"
-        blocks += [_block(weights, f"{layer}.{_HAT_BLOCKS[k]}" if is_hat else layer, architecture) for k in entry]
-        if "D" in entry:  # each layer repeats the one table, which counts segments from 1
-            segment_positions = weights.pop(f"{layer}.position_embeddings.weight")[1:]
-    if weights:
-        raise InputError(f"The encoder {name} has weights that its config does not explain: {listing(weights, 4)}.")
-    if tokenizer.get_vocab_size() > len(embeddings["words.weight"]):
-        raise InputError(f"The tokenizer of {name} has more tokens than its weights. They do not belong together.")
-    config = HatConfig(
-        layout=layout,
-        vocabulary=len(embeddings["words.weight"]),
-        width=theirs["hidden_size"],
-        heads=theirs["num_attention_heads"],
-        hidden=theirs["intermediate_size"],
-        token_positions=len(positions),
-        segment_positions=len(segment_positions),
-        eps=theirs.get("layer_norm_eps", 1e-12),
-        activation=theirs.get("hidden_act", "gelu"),
-        pretrained_as_hat=is_hat,
-    )
-    return Checkpoint(config, tokenizer, embeddings, segment_positions, blocks)
-
-
-def _block(weights: Weights, prefix: str, architecture: _Architecture) -> Weights:
+def masked_lm_weights(name: str) -> Weights:
+    """Those that the checkpoint has, under our names. A sentence encoder has none."""
+    weights = Source(name).weights()
+    endings = {"weight": "weight", "gamma": "weight", "bias": "bias", "beta": "bias"}
     return {
-        f"{ours}.{kind}": torch.cat([weights.pop(f"{prefix}.{part}.{kind}") for part in parts])
-        for ours, parts in architecture.block.items()
-        for kind in ("weight", "bias")
+        ours + kind: weights[f"{theirs}.{ending}"]
+        for head in _MASKED_LM_HEADS
+        for ours, theirs in zip(("dense.", "layer_norm.", ""), head, strict=True)
+        for ending, kind in endings.items()
+        if f"{theirs}.{ending}" in weights and ours + kind != "weight"
     }
+
+
+def save_checkpoint(folder: Path, encoder: TransformerEncoder, head: MaskedLmHead, tokenizer: Tokenizer) -> None:
+    config = asdict(encoder.config)
+    layout = entries_of_layout(config.pop("layout"))
+    write_json(folder / "config.json", {"model_type": _OURS, "encoder_layout": layout, **config})
+    weights = encoder.state_dict() | head.state_dict(prefix="lm_head.")
+    write_arrays(folder / "model.safetensors", {name: tensor.cpu() for name, tensor in weights.items()})
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+
+
+def _ours(source: Source, saved: dict[str, Any]) -> Checkpoint:
+    config, weights = HatConfig(layout_of_entries(saved.pop("encoder_layout")), **saved), source.weights()
+
+    def under(prefix: str) -> Weights:
+        return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+
+    adapted = under("theirs.")
+    words = (t for name, t in adapted.items() if t.dim() == 2 and len(t) == config.vocabulary and "embed" in name)
+    return Checkpoint(
+        config,
+        source.tokenizer(),
+        {"words.weight": next(words)} if adapted else under("embeddings."),
+        weights["segment_positions.weight"],
+        [under(f"blocks.{index}.") for index in range(len(config.kinds))],
+        adapted,
+    )

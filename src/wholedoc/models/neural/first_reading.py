@@ -16,7 +16,7 @@ from wholedoc.core.progress import Deadline, duration, log, progress
 from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.nn.batch import filled
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.objectives import Examples
@@ -43,7 +43,7 @@ class Reading:
 
     @cached_property
     def lengths(self) -> Ints:
-        return self.corpus.lengths.clip(min=1)
+        return np.array([max(document.size, 1) for document in self.corpus.documents], dtype=int)
 
     @property
     def share_read(self) -> float:
@@ -51,10 +51,14 @@ class Reading:
 
     @property
     def as_vectors(self) -> Examples[Tensor]:
-        return Examples(self.vectors, self.corpus.targets[self.rows])
+        return Examples(self.vectors, self._covered.targets, self._covered.answers)
 
     def as_tokens(self, segmenter: Segmenter) -> Examples[Segments]:
-        return Examples(segmenter([self.corpus.documents[row] for row in self.rows]), self.corpus.targets[self.rows])
+        return Examples(segmenter(self._covered.documents), self._covered.targets, self._covered.answers)
+
+    @property
+    def _covered(self) -> Corpus:
+        return self.corpus.select(np.array(self.rows, dtype=int))
 
     def add(self, row: int, vectors: Tensor, segments: int, share: float) -> None:
         self.rows.append(row)
@@ -75,7 +79,7 @@ class Reader:
     def caching(cls, model: NeuralModel, rng: np.random.Generator) -> Self:
         """For the model's encoder as it is now. Only a transformer's vectors are cached."""
         encoder, cache = model.network.encoder, None
-        if isinstance(encoder, HatEncoder):
+        if isinstance(encoder, TransformerEncoder):
             cache = VectorCache(fingerprint(encoder, model.runtime, model.reader), encoder.width)
         return cls(model, model.runtime.frozen(encoder), rng, cache)
 
@@ -88,12 +92,12 @@ class Reader:
 
     def read_within(self, deadline: Deadline, train: Corpus, valid: Corpus) -> tuple[Reading, Reading]:
         """Short of time, it samples the segments of long training documents, which costs a model far less than
-        losing documents does."""
+        losing documents does. Not so in the other tasks, where one segment may be the answer."""
         clock = Deadline()
         if deadline.left < math.inf and not len(valid):
             self.measure_speed(train.documents)
         held_out = self.read_held_out(valid, deadline.left * _FOR_VALIDATION)
-        taught = self._read("Reading", train, deadline.left * _FOR_TRAINING, whole=False)
+        taught = self._read("Reading", train, deadline.left * _FOR_TRAINING, whole=train.task != "document")
         log.info(f"Reading took {duration(clock.elapsed)}.")
         if taught.share_read < 1:
             log.warning(
@@ -149,7 +153,8 @@ class Reader:
         """Takes what the cache has, and gives the other rows."""
         found = self.cache.get(reading.corpus.documents) if self.cache else {}
         for row, vectors in found.items():
-            reading.add(row, vectors, len(vectors), share=1)
+            options = len(reading.corpus.documents[row].options)
+            reading.add(row, vectors.unflatten(0, (options, -1)) if options else vectors, len(vectors), share=1)
         if found:
             log.info(f"The vectors of {len(found):,} of {len(rows):,} documents are in the cache.")
         return rows[~np.isin(rows, [*found])]
@@ -173,6 +178,6 @@ class Reader:
 def every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
     """A shuffle that starts with an example of each label, so that the clock cannot cut off a rare one."""
     order = rng.permutation(len(corpus))
-    places, labels = corpus.targets[order].nonzero()
+    places, labels = corpus.document_targets[order].nonzero()
     early = np.isin(np.arange(len(order)), places[np.unique(labels, return_index=True)[1]])
     return np.concatenate([order[early], order[~early]])

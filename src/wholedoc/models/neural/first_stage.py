@@ -21,7 +21,7 @@ from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.neural.first_reading import Reader, every_label_first
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.neural.stages import Stages, Tokens, epochs_to_see
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.objectives import Examples
 from wholedoc.training.plan import fair_share, layers_to_tune
@@ -38,7 +38,7 @@ _FOR_PROBE = 0.1  # of this stage's time
 
 
 def tune_on_segments(
-    spec: Spec, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, deadline: Deadline
+    spec: Spec, model: NeuralModel, encoder: TransformerEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> None:
     cache, key = Cache(), _key(spec, fingerprint(encoder, model.runtime, model.reader), train, valid)
     if saved := cache.get([key])[0]:
@@ -66,7 +66,13 @@ def _key(spec: Spec, encoder: str, *parts: Corpus) -> str:
 
 
 def _tune(
-    spec: Spec, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, clock: Deadline, speed: float
+    spec: Spec,
+    model: NeuralModel,
+    encoder: TransformerEncoder,
+    train: Corpus,
+    valid: Corpus,
+    clock: Deadline,
+    speed: float,
 ) -> bool:
     """Whether there was time for it. `speed` is in characters a second."""
     rng, labels = np.random.default_rng(spec.seed), train.labels
@@ -78,7 +84,7 @@ def _tune(
     )
     held_out = held_out.first(affordable)
     spec = replace(spec, head="linear", epochs=spec.epochs or epochs_to_see(4000, len(taught), fewest=1, most=10))
-    depth, validating = encoder.config.kinds.count("S"), each * len(held_out)
+    depth, validating = encoder.config.depth, each * len(held_out)
     layers = layers_to_tune(depth, each * len(taught), validating, clock.left * (1 - 2 * _FOR_PROBE))
     if not layers:
         return False
@@ -91,7 +97,7 @@ def _tune(
     return True
 
 
-def _start_head(stages: Stages, encoder: HatEncoder, data: Tokens, clock: Deadline) -> Validation:
+def _start_head(stages: Stages, encoder: TransformerEncoder, data: Tokens, clock: Deadline) -> Validation:
     """On the encoder as it is: the gradients of a head that knows nothing would only damage it."""
     frozen = stages.runtime.frozen(encoder)
     probe, check = (Examples(read(frozen, part.inputs, stages.runtime), part.targets) for part in data)

@@ -15,7 +15,7 @@ from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
 from wholedoc.nn.batch import filled
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.reading import read
@@ -44,6 +44,10 @@ class NeuralModel:
     def vectors(self, documents: Sequence[Document]) -> Tensor:
         return self._read(documents, self.pooled)
 
+    def segment_vectors(self, documents: Sequence[Document]) -> Tensor:
+        """[all their segments, width]"""
+        return self._read(documents, partial(self.network.related, packing=self.runtime.packing))
+
     @torch.no_grad()
     def pooled(self, documents: Sequence[Tensor]) -> Tensor:
         """From each document's segment vectors, one of its own."""
@@ -53,7 +57,7 @@ class NeuralModel:
     @torch.no_grad()
     def _read(self, documents: Sequence[Document], finish: Callable[[Sequence[Tensor]], Tensor]) -> Tensor:
         self.network.eval()
-        lengths = np.array([len(document.text) for document in documents])
+        lengths = np.array([max(document.size, 1) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
         results = []
         with progress("Reading") as advance:
@@ -63,7 +67,7 @@ class NeuralModel:
         return torch.cat(results).cpu()
 
     def save(self, folder: Path) -> None:
-        if isinstance(source := self.network.source, HatEncoder):
+        if isinstance(source := self.network.source, TransformerEncoder):
             write_json(folder / "encoder.json", asdict(source.config))
         (folder / "tokenizer.json").write_text(self.reader.tokenizer.to_str(), encoding="utf-8")
         write_arrays(folder / "model.safetensors", {k: v.cpu() for k, v in self.network.state_dict().items()})

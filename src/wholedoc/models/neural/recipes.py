@@ -21,7 +21,7 @@ from wholedoc.models.neural.first_stage import tune_on_segments
 from wholedoc.models.neural.label_graph import folded, label_texts, magnet_head
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.neural.stages import Stages, Vectors, epochs_to_see, fine_tuning_rate
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import evenly_spaced
 from wholedoc.training.objectives import Examples
@@ -45,6 +45,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         encoder = model.network.encoder
         spec = _with_schedule(spec, encoder.width, len(split.train))
         reads = f"{spec.word_layer} over {spec.word_vectors}" if spec.word_layer else f"{spec.encoder} as {spec.layout}"
+        reads += f", {spec.window:,} tokens at once" if spec.window else ""
         log.info(f"{spec.model}: {reads}, {spec.pooler} pooler, {spec.head} head, on {model.runtime}.")
         # With nothing held out, the training documents at least show which weights have broken down.
         parts = split.train, split.valid if len(split.valid) else split.train
@@ -74,7 +75,7 @@ def _with_schedule(spec: Spec, width: int, documents: int) -> Spec:
 
 
 def _fit_over_segments(
-    stages: Stages, model: NeuralModel, encoder: HatEncoder, train: Corpus, valid: Corpus, deadline: Deadline
+    stages: Stages, model: NeuralModel, encoder: TransformerEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> tuple[Ints, Validation]:
     """Cheapest first: read everything once, train what can learn from those vectors, then perhaps the encoder."""
     spec = stages.spec
@@ -88,7 +89,7 @@ def _fit_over_segments(
 
     if spec.training == "end-to-end" and spec.epochs:
         reading, validating = taught.lengths.sum() / reader.speed, held_out.characters / reader.speed
-        depth = encoder.config.kinds.count("S")
+        depth = encoder.config.depth
         if layers := layers_to_tune(depth, reading, validating, deadline.left * _FOR_LATER_STAGES):
             tokens = taught.as_tokens(model.reader), held_out.as_tokens(model.reader)
             best = stages.fine_tune(encoder, layers, tokens, deadline.left * _FOR_LATER_STAGES - validating, best)
@@ -97,7 +98,7 @@ def _fit_over_segments(
     return np.array(held_out.rows), best
 
 
-def _train_on_vectors(stages: Stages, encoder: HatEncoder, data: Vectors, deadline: Deadline) -> Validation:
+def _train_on_vectors(stages: Stages, encoder: TransformerEncoder, data: Vectors, deadline: Deadline) -> Validation:
     network, (train, valid) = stages.network, data
     stages.standardise(train)
     if network.posteriors:
@@ -121,10 +122,14 @@ def _apart(documents: Examples[Tensor]) -> Examples[Tensor]:
 def _fit_over_words(
     stages: Stages, model: NeuralModel, plain: WordEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> tuple[Ints, Validation]:
-    encoder = CachingWordEncoder(plain.source, plain, model.runtime) if isinstance(plain.source, HatEncoder) else plain
+    encoder = (
+        CachingWordEncoder(plain.source, plain, model.runtime)
+        if isinstance(plain.source, TransformerEncoder)
+        else plain
+    )
     reader = Reader(model, encoder.eval(), stages.rng)
     held_out = reader.read_held_out(valid, deadline.left * _FOR_ONE_VALIDATION)
-    tokens = Examples(model.reader(train.documents), train.targets), held_out.as_tokens(model.reader)
+    tokens = Examples(model.reader(train.documents), train.targets, train.answers), held_out.as_tokens(model.reader)
     model.network.expect(max(map(len, tokens[0].inputs)))
     model.network.encoder = encoder
     best = stages.train_word_layer(encoder, tokens, deadline.left * _FOR_LATER_STAGES)

@@ -22,12 +22,14 @@ class Source:
             return read_json(path)
         raise InputError(f"The encoder {self.name} has no config.json. Give a folder that transformers saved.")
 
-    def weights(self) -> dict[str, Tensor]:
-        if path := self._file("model.safetensors"):
-            return load_file(path)
-        if path := self._file("pytorch_model.bin"):
-            return torch.load(path, map_location="cpu", weights_only=True)
+    def weights_file(self) -> Path:
+        if path := self._file("model.safetensors") or self._file("pytorch_model.bin"):
+            return path
         raise InputError(f"The encoder {self.name} has neither model.safetensors nor pytorch_model.bin.")
+
+    def weights(self) -> dict[str, Tensor]:
+        path = self.weights_file()
+        return torch.load(path, map_location="cpu", weights_only=True) if path.suffix == ".bin" else load_file(path)
 
     def tokenizer(self) -> Tokenizer:
         if path := self._file("tokenizer.json"):

@@ -14,7 +14,7 @@ from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.batch import filled
-from wholedoc.nn.hat import HatEncoder
+from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.magnet import MagnetHead
 from wholedoc.nn.network import Network
 from wholedoc.nn.words import WordEncoder
@@ -41,6 +41,13 @@ _HIGHEST_WORD_RATE = 3e-3
 def fine_tuning_rate(width: int) -> float:
     """1e-4 at MiniLM's width, 2.5e-5 at BERT's."""
     return min(1e-4 * (_MINILM_WIDTH / width) ** 2, 1e-3)
+
+
+def rates_with_gates(rate: float, modules: Iterable[nn.Module]) -> Rates:
+    named = [pair for module in modules for pair in module.named_parameters()]
+    gates = [parameter for name, parameter in named if name.endswith("gate")]
+    others = [parameter for name, parameter in named if not name.endswith("gate")]
+    return [(rate, others), (rate * _GATE_BOOST, gates)]
 
 
 def epochs_to_see(total: int, examples: int, fewest: int, most: int) -> int:
@@ -74,18 +81,22 @@ class Stages:
         objective = FromVectors(self._task(data[0]), *data)
         return self._run(objective, self._schedule(name, rates, epochs, batch_size, epochs, seconds))
 
-    def train_closing_blocks(self, encoder: HatEncoder, data: Vectors, seconds: float, best: Validation) -> Validation:
+    def train_closing_blocks(
+        self, encoder: TransformerEncoder, data: Vectors, seconds: float, best: Validation
+    ) -> Validation:
         """With them the D blocks after the last S, still on cached vectors."""
-        blocks = encoder.blocks[encoder.first_closing :]
+        blocks = encoder.blocks[encoder.config.first_closing :]
         if not blocks or not seconds:
             return best
         schedule = self._schedule("Relating segments", self._rates(_CLOSING_RATE, [blocks]), 4, 32, 2, seconds)
         return self._run(FromVectors(self._task(data[0]), *data), schedule, best)
 
-    def fine_tune(self, encoder: HatEncoder, layers: int, data: Tokens, seconds: float, best: Validation) -> Validation:
+    def fine_tune(
+        self, encoder: TransformerEncoder, layers: int, data: Tokens, seconds: float, best: Validation
+    ) -> Validation:
         """With them that many of the encoder's upper layers."""
         epochs, rates = self.spec.epochs or 0, self._fine_tuning_rates(encoder, layers)
-        log.info(f"Fine-tuning {layers} of {encoder.config.kinds.count('S')} layers, for up to {epochs} epochs.")
+        log.info(f"Fine-tuning {layers} of {encoder.config.depth} layers, for up to {epochs} epochs.")
         schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
         budget = gradient_tokens(encoder.config, layers, self.runtime.activation_bytes)
         return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
@@ -108,31 +119,31 @@ class Stages:
 
     @torch.no_grad()
     def _start_from_priors(self, targets: sparse.csr_array) -> None:
-        self.network.head.bias.copy_(prior_logits(targets, self.multi_label))
+        if self.spec.task != "choice":  # where one logit serves every option
+            self.network.head.bias.copy_(prior_logits(targets, self.multi_label))
 
     def _task(self, train: Examples[Any]) -> Task:
         counts = torch.tensor(train.targets.sum(axis=0), dtype=torch.float32, device=self.runtime.device)
         loss = loss_named(self.spec.loss, self.multi_label, counts)
         return Task(self.network, self.runtime, self.multi_label, self.spec.metric, loss)
 
-    def _fine_tuning_rates(self, encoder: HatEncoder, layers: int) -> Rates:
+    def _fine_tuning_rates(self, encoder: TransformerEncoder, layers: int) -> Rates:
         """The embeddings are trained only along with every layer."""
-        rate, starts = self.spec.learning_rate or 0, [n for n, kind in enumerate(encoder.config.kinds) if kind == "S"]
-        if layers < len(starts):
-            return self._rates(rate, [encoder.blocks[starts[-layers] :]])
-        rates = self._rates(rate, [encoder.blocks, encoder.segment_positions])
+        rate = self.spec.learning_rate or 0
+        if layers < encoder.config.depth:
+            return self._rates(rate, encoder.upper(layers))
         if self.spec.warm_start == "none":
-            return [*rates, (rate, [*encoder.embeddings.parameters()])]
-        return [*rates, (min(rate * _WORD_BOOST, _HIGHEST_WORD_RATE), [encoder.embeddings.words.weight])]
+            return self._rates(rate, [encoder])
+        words = encoder.words.weight
+        rates = self._rates(rate, [*encoder.upper(layers), encoder.segment_positions])
+        rates = [(peak, [parameter for parameter in group if parameter is not words]) for peak, group in rates]
+        return [*rates, (min(rate * _WORD_BOOST, _HIGHEST_WORD_RATE), [words])]
 
     def _rates(self, rate: float, modules: Iterable[nn.Module]) -> Rates:
         """For those modules, the pooler and the head."""
-        named = [pair for module in modules for pair in module.named_parameters()]
-        gates = [parameter for name, parameter in named if name.endswith("gate")]
-        others = [parameter for name, parameter in named if not name.endswith("gate")]
         graph = [*self.network.head.layers.parameters()] if isinstance(self.network.head, MagnetHead) else []
         head = [p for p in (*self.network.pooler.parameters(), *self.network.head.parameters()) if p not in set(graph)]
-        return [(rate, others + head), (rate * _GATE_BOOST, gates), (rate * _GRAPH_SHARE, graph)]
+        return [*rates_with_gates(rate, modules), (rate, head), (rate * _GRAPH_SHARE, graph)]
 
     def _run(self, objective: Classification[Any], schedule: Schedule, start: Validation | None = None) -> Validation:
         clock = Deadline()
