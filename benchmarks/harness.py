@@ -15,7 +15,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
+from wholedoc import Classifier
+from wholedoc.core.cache import digest
+from wholedoc.models.graph.model import GraphModel
 from wholedoc.models.neural.cached import fingerprint
+from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.trained import TrainedModel
 from wholedoc.nn.batch import filled
 from wholedoc.training.reading import read
@@ -46,18 +50,42 @@ def train_each(runs, data, output):
     return {name: TrainedModel.load(output / name) for name in runs}
 
 
+def segment_vectors(model, documents, folder):
+    """The documents are read once for each encoder, and not once for each model on it."""
+    encoder, runtime = model.network.encoder, model.runtime
+    path = folder / f"{digest(fingerprint(encoder, runtime, model.reader), documents)}.pt"
+    if not path.exists():
+        parts, frozen = filled([len(d.text) for d in documents], runtime.batch_characters), runtime.frozen(encoder)
+        torch.save([v.cpu() for rows in parts for v in read(frozen, model.reader(documents[rows]), runtime)], path)
+    return torch.load(path)
+
+
 @torch.no_grad()
-def choices_on_one_encoder(models, documents):
-    """Each model's chosen labels. The models read alike, so the documents are read once and not once for each."""
-    parts = [trained.model for trained in models.values()]
-    assert len({fingerprint(part.network.encoder, part.runtime, part.reader) for part in parts}) == 1
-    first, chosen = parts[0], {name: [] for name in models}
-    for rows in filled([len(document.text) for document in documents], first.runtime.batch_characters):
-        vectors = read(first.network.encoder, first.reader(documents[rows]), first.runtime)
-        for name, trained in models.items():
-            scores = trained.model.network.eval()(vectors, first.runtime.packing).cpu().numpy()
-            chosen[name].append(trained.rule.choose(trained.rule.probabilities(scores)))
-    return {name: np.concatenate(parts) for name, parts in chosen.items()}
+def chosen_by(trained, documents, folder):
+    """What `predict` would choose, but from `segment_vectors`."""
+    model = trained.model
+    if isinstance(model, GraphModel):
+        vectors = model.encoder.pooled(segment_vectors(model.encoder, documents, folder))
+        scores = model.scorer([document.text for document in documents], vectors)
+    elif isinstance(model, NeuralModel):
+        scores = model.network.eval()(segment_vectors(model, documents, folder), model.runtime.packing).cpu().numpy()
+    else:
+        scores = model.scores(documents)
+    return trained.rule.choose(trained.rule.probabilities(scores))
+
+
+def remembered_run(run, settings, train, test, valid=(), unlabelled=()):
+    """A model's choices for the test corpus, and its validation score. Runs in one folder share its cache."""
+    if not (path := run.with_suffix(".npz")).exists():
+        run.parent.mkdir(parents=True, exist_ok=True)
+        os.environ["WHOLEDOC_CACHE"] = str(run.parent / "cache")
+        train, valid, others = (
+            ([r["text"] for r in rows], [r["label"] for r in rows]) for rows in (train, valid, unlabelled)
+        )
+        trained = Classifier(**settings).fit(*train, valid if valid[0] else None, others[0]).model_
+        assert trained.labels.names == test.labels.names
+        np.savez(path, chosen_by(trained, test.documents, run.parent), trained.summary.score)
+    return np.load(path).values()
 
 
 def train_and_test(train, test, model, *options):

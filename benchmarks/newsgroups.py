@@ -12,7 +12,7 @@ import numpy as np
 from wholedoc.data.reading import read_corpus
 from wholedoc.workflows.evaluate import scorable
 
-from harness import choices_on_one_encoder, percent, print_header, print_row, train_each
+from harness import chosen_by, percent, print_header, print_row, train_each
 
 RUNS = {  # all share the first one's first stage
     "robert": "--model robert",
@@ -43,9 +43,9 @@ def main():
 
     print_header("Model", "Validation", "Test", f"The {long.sum():,} test posts over 512 tokens")
     right = {}
-    for name, chosen in choices_on_one_encoder(models, test.documents).items():
-        right[name] = (chosen == test.truth).all(axis=1)
-        print_row(name, *percent(models[name].summary.score, right[name].mean(), right[name][long].mean()))
+    for name, trained in models.items():
+        right[name] = (chosen_by(trained, test.documents, arguments.output) == test.truth).all(axis=1)
+        print_row(name, *percent(trained.summary.score, right[name].mean(), right[name][long].mean()))
     truncated = (bert.predict(test.select(long)).chosen == test.truth[long]).all(axis=1)
     print_row("bert", "", "", *percent(truncated.mean()))
     gain = right["robert"][long].astype(int) - truncated

@@ -12,7 +12,7 @@ from wholedoc.data.reading import read_corpus
 from wholedoc.metrics.scores import Tally
 from wholedoc.workflows.evaluate import scorable
 
-from harness import choices_on_one_encoder, percent, print_header, print_row, train_and_test, train_each
+from harness import chosen_by, percent, print_header, print_row, train_and_test, train_each
 
 TARGETS = {"magnet": "--model magnet", "hat-magnet": "--model hat --head magnet"}
 FROZEN = "--model hat --training frozen"
@@ -34,9 +34,9 @@ def heads(train, test, output):
     models = train_each(HEADS, train, output)
     test = scorable(read_corpus(test), models["linear"].labels)
     print_header("On one frozen encoder", "Validation micro-F1", "Micro-F1", "Macro-F1")
-    for name, chosen in choices_on_one_encoder(models, test.documents).items():
-        tally = Tally.of(test.truth, chosen, multi_label=True)
-        print_row(name, *percent(models[name].summary.score, tally.micro_f1, tally.macro_f1))
+    for name, trained in models.items():
+        tally = Tally.of(test.truth, chosen_by(trained, test.documents, output), multi_label=True)
+        print_row(name, *percent(trained.summary.score, tally.micro_f1, tally.macro_f1))
 
 
 def main():

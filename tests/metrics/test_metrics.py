@@ -70,3 +70,14 @@ def test_a_constant_or_broken_model_ranks_below_a_less_accurate_one():
 def test_scores_that_overflowed_never_become_an_answer():
     with pytest.raises(InputError, match="fp32"):
         DecisionRule(1, np.zeros(2), None).probabilities(np.array([[np.nan, 0]]))
+
+
+def test_macro_f1_favours_a_rare_class_and_leaves_the_probabilities_alone():
+    rng = np.random.default_rng(0)
+    truth = np.eye(2, dtype=bool)[(rng.random(4000) < 0.05).astype(int)]
+    scores = truth + rng.normal(size=truth.shape) + np.log([0.95, 0.05])
+    plain, macro = (DecisionRule.fit(scores[:2000], truth[:2000], False, m) for m in ("accuracy", "macro_f1"))
+    macro, probabilities = DecisionRule.from_json(**macro.to_json()), plain.probabilities(scores[2000:])
+    assert np.array_equal(macro.probabilities(scores[2000:]), probabilities)
+    before, after = (Tally.of(truth[2000:], rule.choose(probabilities), False).macro_f1 for rule in (plain, macro))
+    assert after > before + 0.03

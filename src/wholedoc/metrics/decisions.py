@@ -12,21 +12,29 @@ from wholedoc.metrics.calibration import fit_calibration, log_loss, log_probabil
 from wholedoc.metrics.scores import Tally
 from wholedoc.metrics.thresholds import fit_thresholds
 
+_FAVOURING = 0, 0.25, 0.5, 0.75, 1  # powers of a label's rarity
+
 
 @dataclass(frozen=True)
 class DecisionRule:
     slope: float
     offsets: Floats  # [labels]
     thresholds: Floats | None  # [labels], or None where a document has exactly one label
+    favours: Floats | None = None  # [labels]: what probabilities are multiplied by before that one is chosen
 
     @classmethod
     def fit(cls, scores: Floats, truth: Bools, multi_label: bool, metric: Metric) -> Self:
         """`scores` must be of documents that the model did not learn from. There may be none."""
         slope, offsets = fit_calibration(_finite(scores), truth, multi_label)
-        if not multi_label:
+        if not multi_label and (metric != "macro_f1" or not len(truth)):
             return cls(slope, offsets, None)
         probabilities = np.exp(log_probabilities(slope * scores + offsets, multi_label))
-        return cls(slope, offsets, fit_thresholds(probabilities, truth, metric))
+        if multi_label:
+            return cls(slope, offsets, fit_thresholds(probabilities, truth, metric))
+        # Macro-F1 counts a rare label as much as a common one, so it pays to choose one that is not the likeliest.
+        frequencies = probabilities.mean(axis=0) + 1 / len(truth)
+        rules = (cls(slope, offsets, None, frequencies**-power) for power in _FAVOURING)
+        return max(rules, key=lambda rule: Tally.of(truth, rule.choose(probabilities), False).macro_f1)
 
     @property
     def multi_label(self) -> bool:
@@ -41,15 +49,16 @@ class DecisionRule:
     def choose(self, probabilities: Floats) -> Bools:
         if self.thresholds is not None:
             return probabilities >= self.thresholds
-        return np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+        favoured = probabilities if self.favours is None else probabilities * self.favours
+        return np.arange(favoured.shape[1]) == favoured.argmax(axis=1)[:, None]
 
     def to_json(self) -> dict[str, Any]:
-        thresholds = None if self.thresholds is None else self.thresholds.tolist()
-        return {"slope": self.slope, "offsets": self.offsets.tolist(), "thresholds": thresholds}
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def from_json(cls, slope: float, offsets: list[float], thresholds: list[float] | None) -> Self:
-        return cls(slope, np.array(offsets), None if thresholds is None else np.array(thresholds))
+    def from_json(cls, slope: float, offsets: list[float], **optional: list[float] | None) -> Self:
+        arrays = {name: None if values is None else np.array(values) for name, values in optional.items()}
+        return cls(slope, np.array(offsets), **arrays)
 
 
 @dataclass(frozen=True)
