@@ -50,7 +50,7 @@ def train_prepared(
     held_out = split.labelled.select(fit.held_out)
     rule = DecisionRule.fit(fit.scores, held_out.truth, labels.multi_label, spec.metric)
     if spec.task == "choice":  # no place among the options is favoured, however many there are
-        rule = replace(rule, offsets=np.zeros(1))
+        rule = replace(rule, offsets=np.zeros(1), favours=None)
     summary = _summary(fit, corpus, held_out)
     if summary.too_rare and summary.held_out:
         log.info(f"Learned, but too rare to evaluate: {listing(summary.too_rare)}.")
