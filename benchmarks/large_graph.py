@@ -16,7 +16,8 @@ from wholedoc.core.corpus import Corpus
 from wholedoc.core.presets import with_defaults
 from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
-from wholedoc.models.graph.learning import Learner, Nodes, recipes
+from wholedoc.models.graph.learning import Learner, Nodes
+from wholedoc.models.graph.recipes import recipes
 
 from harness import print_header, print_row, read_rows
 
@@ -35,10 +36,10 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--documents", type=int, default=11_314)
     parser.add_argument("--edges", default="words,pmi,neighbours")
-    parser.add_argument("--fit", action="store_true", help="also diffuse the vectors and fit bertg's head")
+    parser.add_argument("--fit", action="store_true", help="also fit bertg's head")
     arguments = parser.parse_args()
     corpus = posts(read_rows(arguments.data / "20newsgroups/train.jsonl.xz"), arguments.documents)
-    spec = with_defaults(Spec(model="bertg", edges=arguments.edges))
+    spec = with_defaults(Spec(model="bertg", edges=arguments.edges, head=None if arguments.fit else "linear"))
     torch.manual_seed(0)
     nodes, clock = Nodes(corpus, [], torch.randn(len(corpus), 768)), Deadline()
     learner = Learner(spec, nodes, of_words=None, seconds=clock.left)

@@ -12,6 +12,7 @@ from wholedoc.core.spec import Spec
 from wholedoc.models.graph import neighbours
 from wholedoc.models.graph.learning import Learner
 from wholedoc.models.graph.linking import Linker
+from wholedoc.models.graph.recipes import guesses
 from wholedoc.models.graph.ridge import Inputs, Mix, Ridge
 from wholedoc.nn.graph import unit
 
@@ -140,13 +141,20 @@ def test_ridge_equals_the_exact_kernel_solution(monkeypatch):
     truth, importance = rng.random((40, 3)) < 0.3, rng.uniform(0.3, 1, 40)
     fitted = Ridge.fit(None, inputs.select(np.arange(40)), truth, importance, mix)
 
-    fused = inputs.fused(mix.graph).double()
+    fused = inputs.fused(mix.graph, torch.arange(50)).double()
     near = 2 * torch.exp(-(torch.cdist(fused, fused[:40]) ** 2)).numpy()
     near += (words @ words[:40].T).toarray()
     kernel, targets = near - near.mean(1, keepdims=True) - near[:40].mean(0) + near[:40].mean(), 6 * truth - 3
     mean = np.average(targets, axis=0, weights=importance)
-    expected = kernel @ np.linalg.solve(kernel[:40] + np.diag(0.3 / importance), targets - mean) + mean
+    expected = kernel @ np.linalg.solve(kernel[:40] + np.diag(0.15 / importance), targets - mean) + mean
     assert fitted.scores_of(inputs).numpy() == pytest.approx(expected, abs=0.05)
+
+
+def test_guesses_move_halfway_to_the_labelled_shares():
+    scores = np.random.default_rng(0).normal(size=(4000, 2)) * 3 + [4, 0]
+    assert scores.argmax(1).mean() == pytest.approx(0.17, abs=0.02)
+    assert guesses(scores, np.array([0.5, 0.5]), False)[:, 1].mean() == pytest.approx(0.32, abs=0.02)
+    assert guesses(scores, np.array([0.5, 0.1]), True).mean(0).tolist() == [0.5, 0.1]
 
 
 def test_approximate_neighbours_are_nearly_the_exact_ones(monkeypatch):

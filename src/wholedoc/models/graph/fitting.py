@@ -12,9 +12,10 @@ from wholedoc.core.spec import Spec
 from wholedoc.data.splits import ENOUGH_HELD_OUT, Split, folds
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Fit
-from wholedoc.models.graph.learning import Learner, Nodes, Recipe, recipes
+from wholedoc.models.graph.learning import Learner, Nodes
 from wholedoc.models.graph.model import GraphModel, Scorer
 from wholedoc.models.graph.reading import WordVectors, encoder_for, read_nodes
+from wholedoc.models.graph.recipes import Recipe, recipes
 
 _FOR_ONE_GCN = 0.1  # of the time that is left after reading
 _FEWEST_GCN_SECONDS = 5
@@ -59,7 +60,8 @@ def _chosen(
     held_out = np.concatenate(parts[: len(scores)])
     task = nodes.labelled.truth[held_out], labels.multi_label, spec.metric
     results = {recipe: Validation.of(np.concatenate([fold[recipe] for fold in scores]), *task) for recipe in candidates}
-    best = min(results, key=lambda recipe: (results[recipe].constant, results[recipe].loss))
+    # On few documents the metric alone is mostly luck, and the loss alone is ruled by a few confident mistakes.
+    best = min(results, key=lambda recipe: (results[recipe].constant, results[recipe].loss - results[recipe].score))
     table = ", ".join(f"{r.name} {result.score:.3f} (log loss {result.loss:.3f})" for r, result in results.items())
     log.info(f"Keeping {best.name}, after {duration(clock.elapsed)}. Held-out {spec.metric}: {table}.")
 

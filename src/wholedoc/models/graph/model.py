@@ -1,7 +1,7 @@
 """An encoder, and the stored states that its documents read: scoring with them, and their files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,7 @@ class GraphModel:
 
     @property
     def contents(self) -> str:
-        held = ["the encoder, whose licence applies", "the words that documents share, with a dense vector for each"]
+        held = ["the encoder, whose licence applies", "the words that documents share, with dense weights for each"]
         if isinstance(self.scorer.head, Ridge):
             held.append("weights for the text's words, and for the word pairs that two or more documents share")
         if self.scorer.linker.neighbours or isinstance(self.scorer.head, Ridge):
@@ -93,7 +93,7 @@ class GraphModel:
             **{f"settled{depth}": states._asdict() for depth, states in enumerate(scorer.settled)},
         }
         if isinstance(head, Ridge):
-            parts |= {"head": {k: v for k, v in vars(head).items() if k != "tfidf"}, "tfidf": head.tfidf.arrays}
+            parts |= {"head": {f.name: getattr(head, f.name) for f in fields(head)[1:]}, "tfidf": head.tfidf.arrays}
             write_json(folder / "words.json", head.tfidf.words)
         else:
             parts["head"] = head.state_dict()

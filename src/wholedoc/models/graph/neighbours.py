@@ -29,7 +29,7 @@ class Neighbours:
 
     @classmethod
     def fit(cls, word_edges: sparse.csr_array, vectors: Tensor, seed: int) -> tuple[Self, sparse.csr_array]:
-        """With the edges among these documents."""
+        """With the edges among these documents, which go both ways."""
         topics = _topics(word_edges, seed)
         centre = _projected(word_edges, topics).mean(0)
         found = cls(topics, centre, keys := _keys(word_edges, topics, centre, vectors))
@@ -39,7 +39,8 @@ class Neighbours:
         )
         # A document that has copies need not be the first to be found for itself.
         similarities, order = similarities.masked_fill(others == torch.arange(len(keys))[:, None], -2).sort(1, True)
-        return found, found._weighted(similarities, others.gather(1, order))
+        edges = found._weighted(similarities, others.gather(1, order))
+        return found, edges.maximum(edges.T).tocsr()
 
     def find(self, word_edges: sparse.csr_array, vectors: Tensor) -> tuple[Tensor, sparse.csr_array]:
         """The keys of new documents, and their edges to these."""

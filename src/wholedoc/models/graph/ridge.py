@@ -1,7 +1,8 @@
 """Kernel ridge regression on TF-IDF and the two vectors together, in time and memory that grow linearly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from wholedoc.text.ngrams import Tfidf
 
 LANDMARKS = 4096
 
-_PENALTY = 0.3
+_PENALTY = 0.15
 _JITTER = 1e-3  # copies among the landmarks would leave their kernel singular
 _MARGIN = 3  # targets are this far either side of zero, so that a score is roughly a logit before calibration
 _TOLERANCE = 1e-2
@@ -32,11 +33,15 @@ class Inputs(NamedTuple):
     own: Tensor
     spread: Tensor
 
-    def select(self, rows: Ints) -> "Inputs":
-        return Inputs(self.tfidf[rows], self.own[rows], self.spread[rows])
+    def select(self, rows: Ints | slice) -> "Inputs":
+        whole = isinstance(rows, slice) and rows == slice(len(self.own))  # which scipy would copy
+        return self if whole else Inputs(self.tfidf[rows], self.own[rows], self.spread[rows])
 
-    def fused(self, graph_share: float) -> Tensor:
-        return torch.cat([(1 - graph_share) ** 0.5 * self.own, graph_share**0.5 * unit(self.spread)], dim=1)
+    def fused(self, graph_share: float, rows: Tensor) -> Tensor:
+        return torch.cat([(1 - graph_share) ** 0.5 * self.own[rows], graph_share**0.5 * unit(self.spread[rows])], dim=1)
+
+    def fused_in_parts(self, graph_share: float) -> Iterator[Tensor]:
+        return (self.fused(graph_share, rows) for rows in torch.arange(len(self.own)).split(_ROWS_AT_ONCE))
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,11 @@ class Ridge:
 
     @classmethod
     def fit(cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix) -> Self:
-        fused = inputs.fused(mix.graph)
-        landmarks = fused[torch.randperm(len(fused))[:LANDMARKS]]
+        landmarks = inputs.fused(mix.graph, torch.randperm(len(truth))[:LANDMARKS])
         root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))
         whitening = torch.linalg.solve_triangular(root, mix.vectors**0.5 * torch.eye(len(root)), upper=False).T
-        dense = torch.empty(len(fused), len(landmarks))  # its rows' dot products are the kernel
-        for some, rows in zip(fused.split(_ROWS_AT_ONCE), dense.split(_ROWS_AT_ONCE), strict=True):
+        dense = torch.empty(len(truth), len(landmarks))  # its rows' dot products are the kernel
+        for some, rows in zip(inputs.fused_in_parts(mix.graph), dense.split(_ROWS_AT_ONCE), strict=True):
             torch.mm(_kernel(some, landmarks), whitening, out=rows)
         dense -= (centre := dense.mean(0))
 
@@ -71,10 +75,13 @@ class Ridge:
     def __call__(self, texts: Sequence[str], own: Tensor, spread: Tensor) -> Tensor:
         return self.scores_of(Inputs(self.tfidf(texts), own, spread))
 
+    @cached_property
+    def _exact(self) -> tuple[Tensor, Tensor]:
+        """In fp64, since the landmarks' weights are large and cancel."""
+        return self.landmarks.double(), self.of_landmarks.double()
+
     def scores_of(self, inputs: Inputs) -> Tensor:
-        # In fp64, since the landmarks' weights are large and cancel.
-        landmarks, weights = self.landmarks.double(), self.of_landmarks.double()
-        fused = inputs.fused(self.graph_share).split(_ROWS_AT_ONCE)
+        (landmarks, weights), fused = self._exact, inputs.fused_in_parts(self.graph_share)
         of_vectors = torch.cat([_kernel(some.double(), landmarks) @ weights for some in fused]).float()
         return of_vectors + torch.from_numpy(inputs.tfidf @ self.of_ngrams.numpy()) + self.bias
 
@@ -91,13 +98,11 @@ def _solved(tfidf: sparse.csr_array, dense: Tensor, penalties: Floats, targets: 
     """(K + diag(penalties))^-1 targets, by conjugate gradients, which never form the kernel K."""
     from scipy.sparse.linalg import LinearOperator, cg
 
-    by_feature = tfidf.T.tocsr()
-
     def times(flat: Floats) -> Floats:
         duals = flat.reshape(targets.shape)
         through_dense = (dense @ (dense.T @ torch.from_numpy(duals))).numpy()
         # Centred, or the words that all documents have would act as the bias, which boilerplate would then shift.
-        return (_centred(tfidf @ (by_feature @ _centred(duals))) + through_dense + penalties[:, None] * duals).ravel()
+        return (_centred(tfidf @ (tfidf.T @ _centred(duals))) + through_dense + penalties[:, None] * duals).ravel()
 
     # All labels are solved as one system, each scaled so that a rare one is solved as closely as a common one.
     sizes = np.linalg.norm(targets, axis=0).clip(min=1e-6)
