@@ -11,7 +11,7 @@ from wholedoc.models.graph.ridge import Mix
 
 GUESS_IMPORTANCE = 0.05  # beside a label's
 
-_WORDS = Mix(graph=0.15, vectors=0.3)
+_WORDS = Mix(graph=0.15, vectors=0.15)
 _ENCODER = Mix(graph=0.15, vectors=1.5)
 _GRAPH = Mix(graph=0.5, vectors=1.5)
 
