@@ -30,7 +30,7 @@ def losses(texts, scratch):
     print_header("From scratch", "Tokens", "Held-out loss before", "After")
     for name, settings in MODELS.items():
         outcome = pretrain(texts, scratch / name, **MINI, **settings)
-        print_row(name, f"{outcome['tokens']:,}", f"{outcome['loss_before']:.3f}", f"{outcome['loss']:.3f}")
+        print_row(name, f"{outcome['tokens_seen']:,}", f"{outcome['loss_before']:.3f}", f"{outcome['loss']:.3f}")
 
 
 def peak_bytes(job):

@@ -51,7 +51,7 @@ def test_every_format_holds_the_same_vectors(cli, hat, segments, tmp_path):
     hat.save(tmp_path / "model")
     texts, labels = toys.single_label(6, seed=1)
     data, expected = toys.write_jsonl(tmp_path / "data.jsonl", texts, labels), hat.embeddings(texts, segments)
-    for name in "out.npz", "out.npy", "out.jsonl", "out.csv":
+    for name in "out.npz", "out.npy", "out.jsonl", "out.csv", "out.npz.gz":
         flags = ["--segments"] * segments + ["--dtype", "fp32", "--device", "cpu"]
         assert cli("embed", tmp_path / "model", data, "-o", tmp_path / name, *flags)[0] == 0
     archive = np.load(tmp_path / "out.npz")

@@ -3,6 +3,7 @@ import json
 import math
 import random
 from collections import Counter
+from itertools import count
 
 import numpy as np
 import pytest
@@ -121,24 +122,37 @@ def test_the_checkpoints_own_head_gives_transformers_logits(kind, tmp_path):
 
 
 def test_held_out_documents_are_a_fair_sample_and_are_never_learned_from():
-    stream = Stream((Document(str(number)) for number in range(20_000)), math.inf, np.random.default_rng(0))
+    stream = Stream((Document(f"{number % 10_000:1000}") for number in range(20_000)), math.inf, seed=0)
     peeked = [*stream.peek(1000)]
     taught = [document.text for batch in stream.batches() for document in batch]
     held_out = [document.text for document in stream.held_out]
     assert taught[: len(peeked)] == peeked
-    assert sorted(map(int, taught + held_out)) == [*range(20_000)]
-    assert np.mean([*map(int, held_out)]) == pytest.approx(10_000, abs=1500)
+    assert {*map(int, taught + held_out)} == {*range(10_000)}
+    assert not {*taught} & {*held_out}
+    assert np.mean([*map(int, held_out)]) == pytest.approx(5000, abs=600)
 
 
 def test_a_long_document_becomes_several_examples_and_loses_nothing(masking, tmp_path):
-    outcome = pretrain(["rent " * 3000] * 2, tmp_path / "encoder", encoder=masking, window=64, epochs=0, **CPU)
+    outcome = pretrain(
+        ["rent " * 3000, "levy " * 3000], tmp_path / "encoder", encoder=masking, window=64, epochs=0, **CPU
+    )
     assert outcome["tokens"] == outcome["held_out_tokens"] == 3000 + 2 * 100
 
 
+def test_one_book_is_enough(masking, tmp_path):
+    book = toys.filler(random.Random(0), 5000)
+    assert pretrain([book], tmp_path / "encoder", encoder=masking, epochs=0, **CPU)["documents"] == 1
+
+
+def test_a_classifier_keeps_the_layout_and_the_length_that_were_trained(make, tmp_path):
+    shape = {"width": 64, "depth": 2, "layout": "plain", "segment_length": 16}
+    pretrain(texts(30), tmp_path / "encoder", from_scratch=True, **shape, **CPU)
+    spec = make(encoder=tmp_path / "encoder", epochs=0).fit(*toys.single_label(9)).model_.spec
+    assert (spec.layout, spec.segment_length) == ("S|S", 16)
+
+
 def test_a_time_budget_ends_an_endless_stream(masking, tmp_path, caplog):
-    assert pretrain(iter(lambda: "The party shall agree.", None), tmp_path / "e", encoder=masking, time=2, **CPU)[
-        "tokens"
-    ]
+    assert pretrain((f"The party {n}." for n in count()), tmp_path / "e", encoder=masking, time=2, **CPU)["tokens"]
     assert "The rest are not used" in caplog.text
 
 
@@ -172,8 +186,9 @@ def test_a_file_is_not_read_ahead(tmp_path, monkeypatch):
     [
         (["One."], {}, "too little text"),
         ([], {}, "too little text"),
-        (["One segment."] * 30, {"objective": "segment-order"}, "too little text"),
+        ([f"Segment {n}." for n in range(30)], {"objective": "segment-order"}, "too little text"),
         ("a string", {}, "list of them"),
+        ({"a.txt": "The rent."}, {}, "list of them"),
         (texts(20), {"width": 64}, "--from-scratch"),
         (texts(20), {"from_scratch": True}, "Leave out --encoder"),
         (texts(20), {"window": 8}, "must hold"),

@@ -153,11 +153,37 @@ def test_a_sample_for_gradients_keeps_what_is_asked_and_is_the_same_in_each_pass
 
 
 @pytest.mark.parametrize(
-    ("answers", "expected"), [([1, 0], [1, 0]), (["B", "a"], [1, 0]), (["1", "0"], [1, 0]), (["NO", "3"], [1, 0])]
+    ("options", "answer", "expected"),
+    [
+        ({"options": '["yes", "no"]'}, "1", "no"),
+        ({"options": "['yes', 'no']"}, "1.0", "no"),
+        ({"options": '["yes", "no"]'}, "B", "no"),
+        ({"options": '["yes", "no"]'}, "NO", "no"),
+        ({"options": '["Polish", "polish"]'}, "polish", "polish"),
+        ({"B": "no", "A": "yes"}, "A", "yes"),
+        ({"option1": "yes", "option2": "no"}, "1", "yes"),
+        ({"option1": "yes", "option2": "no"}, "0", "yes"),
+    ],
 )
-def test_answers_are_numbers_letters_or_the_options_own_words(answers, expected):
-    corpus = corpus_for("choice", [("t", "q", ["yes", "no"]), ("t", None, [3, 1, None])], answers)
-    assert corpus.truth.argmax(1).tolist() == expected
+def test_answers_are_numbers_letters_or_words(options, answer, expected, tmp_path):
+    corpus = read_corpus(write(tmp_path / "a.csv", [{"text": "t", **options, "answer": answer}]), "choice")
+    assert corpus.documents[0].options[corpus.truth.argmax()] == expected
+
+
+def test_all_that_is_asked_about_a_text_is_held_out_together():
+    texts = [(f"Contract {n}", f"Claim {m}") for n in range(60) for m in range(17)]
+    split = hold_out(corpus_for("pair", texts, [n % 3 for n in range(len(texts))]), seed=0)
+    assert len(split.valid) == 11 * 17
+    assert not {d.text for d in split.train.documents} & {d.text for d in split.valid.documents}
+
+
+def test_a_pair_without_a_text_is_flagged(fitted):
+    assert fitted["pair"].predictions([("", "The rent"), ("Rent.", "The rent")]).empty.tolist() == [True, False]
+
+
+def test_vectors_leave_out_what_is_asked(fitted):
+    asked = fitted["choice"].transform([("The rent.", "The terms?", ["a", "b"])])
+    assert np.array_equal(asked, fitted["choice"].transform(["The rent."]))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +199,7 @@ def test_answers_are_numbers_letters_or_the_options_own_words(answers, expected)
         ("choice", [("a", "q", "xy")], [0], "must be a list"),
         ("choice", [("a", "q", ["x", "", "y"])], [0], "option is blank"),
         ("choice", [("a", "q", ["x", "y"])], [2], "counted from 0"),
-        ("choice", [("a", "q", ["1", "0"])], ["1"], "could be"),
+        ("choice", [("a", "q", ["1", "0"])], ["1"], "counted from 0"),
         ("document", [Document("a", query="b")], ["x"], "pair or choice"),
     ],
 )
@@ -203,6 +229,8 @@ def test_both_file_layouts_of_segments_read_alike(tmp_path):
     both = [*enumerate(zip(texts, labels, strict=True))]
     lists = write(tmp_path / "a.jsonl", [{"id": f"d{n}", "segments": t, "labels": y} for n, (t, y) in both])
     rows = [{"Doc ID": f"d{n}", "Text": s, "Label": y} for n, pair in both for s, y in zip(*pair, strict=True)]
+    spelt = write(tmp_path / "c.csv", [{"text": t, "label": y} for _, (t, y) in both])
+    assert read_corpus(spelt, "segments").documents == read_corpus(lists, "segments").documents
     one, other = read_corpus(lists, "segments"), read_corpus(write(tmp_path / "b.csv", rows), "segments")
     assert [d.text.split() for d in one.documents] == [d.text.split() for d in other.documents]
     assert (one.ids, one.labels, one.answers.tolist()) == (other.ids, other.labels, [*map(len, texts)])
@@ -218,6 +246,8 @@ def test_both_file_layouts_of_segments_read_alike(tmp_path):
         ("pair", "a.csv", [{"text": "a", "label": "x"}], "--hypothesis"),
         ("pair", "a.csv", [{"text": "a", "claim": "", "label": "x"}], "line 2.*blank"),
         ("choice", "a.csv", [{"text": "a", "options": "x or y", "label": "x"}], "line 2.*JSON list"),
+        ("choice", "a.jsonl", [{"text": "a", "options": [1, 2, 3], "label": 2}], "could be"),
+        ("choice", "a.jsonl", [{"text": "a", "options": ["x", "y"], "label": 2}], "line 1.*none of the options"),
     ],
 )
 def test_mistakes_in_files_are_named(task, name, rows, message, tmp_path):

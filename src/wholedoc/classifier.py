@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from wholedoc.core.arrays import Floats
-from wholedoc.core.corpus import Corpus
+from wholedoc.core.corpus import Corpus, as_list
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.label_graph import LabelGraph
@@ -78,7 +78,10 @@ class Classifier:
         """Those `vectors`, or one for each segment, with the `ids` of their texts and their `spans` in them."""
         from wholedoc.workflows.embed import embed
 
-        return embed(self._trained, self._corpus(texts), segments)
+        texts = as_list(texts, "texts")
+        if self._trained.spec.task in ("pair", "choice"):  # with what is asked, as a pipeline gives them, or without
+            texts = [text[0] if isinstance(text, list | tuple) else text for text in texts]
+        return embed(self._trained, Corpus.of(texts), segments)
 
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
         """The figures of `wholedoc evaluate --json`."""

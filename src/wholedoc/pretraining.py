@@ -1,6 +1,6 @@
 """`wholedoc pretrain`, for Python."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -20,7 +20,7 @@ def pretrain(
 
     The options are those of `wholedoc pretrain`, with underscores.
     """
-    if isinstance(texts, str | bytes | PathLike) or len(getattr(texts, "shape", ())) > 1:
+    if isinstance(texts, str | bytes | PathLike | Mapping) or len(getattr(texts, "shape", ())) > 1:
         raise InputError(f"The texts must be a list of them or a generator, not a {type(texts).__name__}.")
     if unknown := options.keys() - (known := [field.name for field in fields(Pretraining)]):
         raise InputError(f"pretrain has no option {listing(sorted(unknown))}. It has {', '.join(known)}.")

@@ -123,6 +123,20 @@ def test_what_cannot_be_done_is_refused(tmp_path):
         encoder_for(replace(Spec(), window=64), checkpoint)
 
 
+@pytest.mark.parametrize("kind", ["convbert", "nystromformer"])
+def test_an_encoder_that_reads_its_padding_is_refused(kind, tmp_path):
+    toys.save_encoder(tmp_path, kind, spread=0.3)
+    with pytest.raises(InputError, match="reads its padding"):
+        load_checkpoint(str(tmp_path))
+
+
+@pytest.mark.parametrize(("kind", "model"), [("deberta", "hat"), ("bert", "longformer"), ("bert", "magnet")])
+def test_half_precision(make, kind, model, tmp_path):
+    toys.save_encoder(tmp_path, kind, loudness=3)
+    clf = make(model, encoder=tmp_path, dtype="bf16").fit(*toys.single_label(12))
+    assert clf.predict_proba(["The rent."]).sum() == pytest.approx(1)
+
+
 def test_missing_weights_are_not_made_up(tmp_path):
     toys.save_encoder(tmp_path, "mpnet")
     weights = load_file(tmp_path / "model.safetensors")

@@ -130,10 +130,10 @@ def as_document(text: Any, where: str) -> Document:
         return text
     if isinstance(text, str):
         return Document(text)
-    if _is_missing(text):
+    if is_missing(text):
         return Document("")
-    if isinstance(text, list | tuple) and all(isinstance(segment, str) for segment in text):
-        return Document.from_segments(text)
+    if isinstance(text, list | tuple | np.ndarray) and all(isinstance(segment, str) for segment in text):
+        return Document.from_segments([*text])
     raise InputError(f"{where} is of type {type(text).__name__}. Give a string, or a list of strings.")
 
 
@@ -141,7 +141,7 @@ def as_label(value: Any, where: str) -> Label | list[Label] | None:
     """One document's label or list of labels, or None if it was not labelled."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if isinstance(value, str):
         return value if value.strip() else None
@@ -153,7 +153,7 @@ def as_label(value: Any, where: str) -> Label | list[Label] | None:
     raise InputError(f"{where} is {value!r:.60}. Give a string, a number, a boolean or a flat list of them.")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return (
         value is None
         or (isinstance(value, float | np.floating) and math.isnan(value))
@@ -174,22 +174,22 @@ def as_list(values: Any, what: str, per_text: int | None = None) -> list[Any]:
 
 def _is_indicator(given: list[Any]) -> bool:
     """Equally long rows of 0 and 1, which would make no sense as sets of labels."""
-    rows = [row for row in given if not _is_missing(row)]
+    rows = [row for row in given if not is_missing(row)]
     if not rows or not all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows):
         return False
-    return len(rows[0]) > 1 and all(_is_missing(cell) or cell in (0, 1) for row in rows for cell in row)
+    return len(rows[0]) > 1 and all(is_missing(cell) or cell in (0, 1) for row in rows for cell in row)
 
 
 def _read_indicator(given: list[Any]) -> tuple[Labels, list[list[Label] | None]]:
     rows: list[list[Label] | None] = []
     for number, row in enumerate(given, 1):
-        missing = [True] if _is_missing(row) else [*map(_is_missing, row)]
+        missing = [True] if is_missing(row) else [*map(is_missing, row)]
         if any(missing) != all(missing):
             raise InputError(
                 f"Row {number} of the label matrix is partly blank. Fill it with 0 and 1, or blank it all."
             )
         rows.append(None if all(missing) else [column for column, cell in enumerate(row) if cell])
-    width = next(len(row) for row in given if not _is_missing(row))
+    width = next(len(row) for row in given if not is_missing(row))
     return Labels(tuple(range(width)), multi_label=True, indicator=True), rows
 
 

@@ -54,7 +54,7 @@ class Document:
 
     @property
     def is_empty(self) -> bool:
-        return (not self.text or self.text.isspace()) and not self.query and not self.options
+        return (not self.text or self.text.isspace()) and not self.options
 
     def up_to(self, end: int) -> Self:
         return replace(self, text=self.text[:end], boundaries=tuple(n for n in self.boundaries if n < end))

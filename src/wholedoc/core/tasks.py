@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from wholedoc.core.corpus import Corpus, Id, as_document, as_label, as_list
+from wholedoc.core.corpus import Corpus, Id, as_document, as_label, as_list, is_missing
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Label, Labels, name_of
@@ -62,9 +62,9 @@ def _asked(task: Task, item: Any) -> Document:
 def _of_segments(documents: list[Document], labels: list[Any], ids: Sequence[Id]) -> Corpus:
     counts, flat = np.array([len(document.parts) for document in documents], dtype=int), []
     for identifier, count, given in zip(ids, counts, labels, strict=True):
-        if given is not None and (not isinstance(given, list | tuple | np.ndarray) or len(given) != count):
+        if not is_missing(given) and (not isinstance(given, list | tuple | np.ndarray) or len(given) != count):
             raise InputError(f"Document {identifier} has {count:,} segment(s). Give a list with a label for each.")
-        flat += [None] * count if given is None else [*given]
+        flat += [None] * count if is_missing(given) else [*given]
     rows = Corpus.of([""] * len(flat), flat)
     labelled = np.bincount(np.arange(len(counts)).repeat(counts), rows.labelled, minlength=len(counts))
     for row in np.flatnonzero(labelled % counts).tolist():
@@ -76,41 +76,18 @@ def _of_segments(documents: list[Document], labels: list[Any], ids: Sequence[Id]
 
 def _of_choices(documents: list[Document], labels: list[Any], ids: Sequence[Id]) -> Corpus:
     given = {row: label for row, value in enumerate(labels) if (label := as_label(value, "An answer")) is not None}
-    answers = _answers(given, documents, ids)
-    labelled = np.isin(np.arange(len(documents)), [*given])
-    columns = option_numbers(documents)
-    targets = sparse.csr_array(([True] * len(given), ([*given], answers)), (len(documents), len(columns)), bool)
+    for row, label in given.items():
+        if label not in range(len(documents[row].options)):
+            raise InputError(f"Text {row + 1} has the answer {label!r:.60}. Give an option's number, counted from 0.")
+    labelled, columns = np.isin(np.arange(len(documents)), [*given]), option_numbers(documents)
+    places = np.array([[*given], [*given.values()]], dtype=int)
+    targets = sparse.csr_array((np.ones(len(given), bool), (*places,)), (len(documents), len(columns)))
     return Corpus(documents, ids, columns, targets, labelled, task="choice")
 
 
 def option_numbers(documents: Sequence[Document], fewest: int = 2) -> Labels:
     """The labels of a choice."""
     return Labels(tuple(range(max([fewest, *(len(document.options) for document in documents)]))))
-
-
-def _answers(given: dict[int, Any], documents: list[Document], ids: Sequence[Id]) -> list[int]:
-    """Each answer's number, in whichever one way all of them can be read."""
-    ways = {
-        "numbers counted from 0": lambda options: [*map(str, range(len(options)))],
-        "letters": lambda options: [chr(ord("a") + n) for n in range(len(options))],
-        "the options' own words": lambda options: [option.strip().casefold() for option in options],
-    }
-    if all(type(label) is int for label in given.values()):
-        ways = {"numbers counted from 0": ways["numbers counted from 0"]}
-    said = {row: name_of(label).strip().casefold() for row, label in given.items()}
-    read = {
-        way: {row: names.index(said[row]) for row in given if said[row] in (names := spelt(documents[row].options))}
-        for way, spelt in ways.items()
-    }
-    best = max(read, key=lambda way: len(read[way]))
-    for row in sorted(given.keys() - read[best].keys()):
-        raise InputError(
-            f"Document {ids[row]} has the answer {given[row]!r:.60}, which is none of its options. "
-            "Give all answers as numbers counted from 0, as letters, or in the options' own words."
-        )
-    for way in (way for way in read if len(read[way]) == len(given) and read[way] != read[best]):
-        raise InputError(f"The answers could be {best} or {way}. Give them as JSON numbers, counted from 0.")
-    return [*read[best].values()]
 
 
 def with_options_shuffled(corpus: Corpus) -> Corpus:

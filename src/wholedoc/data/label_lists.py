@@ -43,7 +43,7 @@ def _read_brackets(table: Table, cells: Mapping[str, int]) -> dict[str, list[str
     lists = {}
     for cell, row in cells.items():
         try:
-            if (items := _parse_list(cell)) is not None:
+            if (items := parse_list(cell)) is not None:
                 lists[cell] = items
         except (SyntaxError, ValueError) as error:
             raise table.mistake(row, f'{cell!r:.60} is a broken list. Write it like ["a", "b"].') from error
@@ -54,7 +54,7 @@ def _read_brackets(table: Table, cells: Mapping[str, int]) -> dict[str, list[str
     return lists
 
 
-def _parse_list(cell: str) -> list[str] | None:
+def parse_list(cell: str) -> list[str] | None:
     if _QUOTED_LIST.fullmatch(cell):
         return [json.loads(s) if s[0] == '"' else ast.literal_eval(s) for s in re.findall(_QUOTED, cell)]
     if _NUMBER_LIST.fullmatch(cell):

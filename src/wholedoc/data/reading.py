@@ -8,6 +8,8 @@ from itertools import accumulate, chain, pairwise, starmap
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wholedoc.core.arrays import Bools
 from wholedoc.core.corpus import Columns, Corpus, Id, as_document
 from wholedoc.core.document import Document
@@ -16,12 +18,13 @@ from wholedoc.core.labels import Labels, name_of
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import corpus_for
+from wholedoc.data.answers import read_answers
 from wholedoc.data.columns import USUAL_NAMES, Roles, check_complete, find_roles, named
 from wholedoc.data.delimited import read_delimited
 from wholedoc.data.files import format_of
 from wholedoc.data.json_lines import read_json_lines
 from wholedoc.data.label_cells import read_labels
-from wholedoc.data.table import Column, Table, key_of
+from wholedoc.data.table import Column, Table, is_blank, key_of
 from wholedoc.data.task_columns import TASK_NAMES, Asked, is_option, row_per_segment
 
 PIECE_BYTES = 16_000_000
@@ -108,10 +111,12 @@ def _read_rows(table: Table, roles: Roles, asked: Asked, separator: str | None, 
         log.warning(f"{table.path}: {repeats:,} row(s) repeat an earlier id. All of them are kept.")
     documents: list[Any] = _read_documents(rows, roles.text)
     labels: Sequence[Any] | None = None
-    if roles.label:
-        labels = roles.label[0].cells if asked.options else read_labels(rows, roles.label, separator, known)
     if asked.columns:
         documents = asked.of(table, documents)
+    if roles.label and asked.options:
+        labels = read_answers(table, roles.label[0], documents, asked.marks)
+    elif roles.label:
+        labels = read_labels(rows, roles.label, separator, known)
     if asked.task == "segments":
         spans = [*starmap(slice, pairwise(accumulate(counts, initial=0)))]
         documents = [[segment.text for segment in documents[span]] for span in spans]
@@ -120,7 +125,7 @@ def _read_rows(table: Table, roles: Roles, asked: Asked, separator: str | None, 
         corpus = corpus_for(asked.task, documents, labels, ids)
     except InputError as error:
         raise InputError(f"{table.path}: {error}") from error
-    _report_rows(table, corpus.empty, "have no text")
+    _report_rows(table, np.array([is_blank(document.text) for document in corpus.documents]), "have no text")
     if roles.label:
         _report_rows(table, ~corpus.labelled, "are not labelled")
     return corpus

@@ -35,7 +35,8 @@ def hold_out(corpus: Corpus, seed: int) -> Split:
     size = min(max(len(corpus) / 10, min(len(corpus) / 5, ENOUGH_HELD_OUT)), MOST_HELD_OUT)
     share = size / len(corpus)
     rows = _by_rarest_label(corpus, seed)[np.arange(0.5 / share, len(corpus), 1 / share).astype(int)]
-    held_out = np.isin(np.arange(len(corpus)), _spared(corpus, rows)) & (len(corpus) >= FEWEST_TO_SPLIT)
+    rows = _whole_texts(corpus, rows, seed) if corpus.task in ("pair", "choice") else _spared(corpus, rows)
+    held_out = np.isin(np.arange(len(corpus)), rows) & (len(corpus) >= FEWEST_TO_SPLIT)
     return Split(corpus.select(~held_out), corpus.select(held_out), refit=True)
 
 
@@ -43,6 +44,19 @@ def folds(corpus: Corpus, seed: int) -> list[Ints]:
     """The rows to hold out in turn, with labels in proportion."""
     order = _by_rarest_label(corpus, seed)
     return [_spared(corpus, order[fold::FOLDS]) for fold in range(FOLDS)]
+
+
+def _whole_texts(corpus: Corpus, rows: Ints, seed: int) -> Ints:
+    """About as many rows, with all that is asked about each of their texts. With very few texts, just those rows."""
+    numbers: dict[object, int] = {}
+    texts = np.array([numbers.setdefault(d.text or row, len(numbers)) for row, d in enumerate(corpus.documents)])
+    if not FEWEST_TO_SPLIT <= len(numbers) < len(corpus):
+        return _spared(corpus, rows)
+    order = np.random.default_rng(seed).permutation(len(numbers))
+    enough = order[: max(np.searchsorted(np.cumsum(np.bincount(texts)[order]), len(rows), "right"), 1)]
+    wanted = np.flatnonzero(np.isin(texts, enough))
+    needed = texts[np.setdiff1d(wanted, _spared(corpus, wanted))]
+    return wanted[~np.isin(texts[wanted], needed)]
 
 
 def _by_rarest_label(corpus: Corpus, seed: int) -> Ints:

@@ -1,6 +1,5 @@
 """What the other tasks add to a table: a hypothesis, a question and its options, or a row for each segment."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import document_for
 from wholedoc.data.columns import Roles, check_complete, named
+from wholedoc.data.label_lists import parse_list
 from wholedoc.data.table import Column, Table, is_blank, key_of
 
 _QUERY_NAMES = {"pair": ("hypothesis", "claim", "statement"), "choice": ("question", "query", "prompt")}
@@ -25,6 +25,11 @@ TASK_NAMES = frozenset({"options", "choices", "answer", *_QUERY_NAMES["pair"], *
 
 def is_option(name: str) -> bool:
     return bool(_OPTIONS.fullmatch(key_of(name)))
+
+
+def _mark(name: str) -> str:
+    """The b of `Option B`, and the 1 of `choice1`."""
+    return re.sub(r"^(option|choice|ending)_?", "", key_of(name))
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class Asked:
         found = cls(task, named(table, query, _QUERY_FLAGS[task]) if query else next(usual, None))
         if task == "choice":
             given = [named(table, name, "--option") for name in options]
-            found = replace(found, options=given or [column for column in free if is_option(column.name)])
+            alike = sorted((c for c in free if is_option(c.name)), key=lambda c: _mark(c.name).zfill(3))
+            found = replace(found, options=given or alike)
         if not (found.options if task == "choice" else found.query):
             what, flag = ("options", "--option") if task == "choice" else ("hypothesis", "--hypothesis")
             names = listing(column.name for column in table.columns)
@@ -70,21 +76,31 @@ class Asked:
                 raise table.mistake(row, str(error)) from error
         return asked
 
+    @property
+    def marks(self) -> list[str]:
+        return [_mark(column.name) for column in self.options] if len(self.options) > 1 else []
+
     def _options(self, row: int) -> list[Any]:
         cells = [column.cells[row] for column in self.options]
-        if len(cells) > 1:
-            return cells
-        try:
-            options = json.loads(cells[0]) if isinstance(cells[0], str) else cells[0]
-        except (ValueError, RecursionError):
-            options = None
+        options = cells if len(cells) > 1 else _as_list(cells[0])
         if not isinstance(options, list):
             raise InputError('The options must be a JSON list, such as ["yes", "no"], or have a column each.')
         return options
 
 
+def _as_list(cell: Any) -> Any:
+    """The list that a cell spells, as JSON or pandas would, or else the cell."""
+    try:
+        return (isinstance(cell, str) and parse_list(cell.strip())) or cell
+    except (SyntaxError, ValueError):
+        return cell
+
+
 def row_per_segment(table: Table, roles: Roles, ids: Sequence[Id] | None) -> tuple[Table, Roles, list[int], list[Id]]:
     """From a list of segments in each row, or from rows that share an id. With each document's segments and id."""
+    if not table.typed and all(isinstance(_as_list(cell), list) or is_blank(cell) for cell in roles.text[0].cells):
+        text, label = ([Column(c.name, [*map(_as_list, c.cells)]) for c in some] for some in (roles.text, roles.label))
+        roles = replace(roles, text=text, label=label)
     if not any(isinstance(cell, list) for column in roles.text for cell in column.cells):
         return table, roles, *_runs_of(table, ids)
     if len(roles.text) > 1:
@@ -100,9 +116,9 @@ def row_per_segment(table: Table, roles: Roles, ids: Sequence[Id] | None) -> tup
             cells += [None] * count if is_blank(cell) else cell
         return Column(column.name, cells)
 
-    text = Column(roles.text[0].name, [segment for segments in lists for segment in segments])
+    segments = Column(roles.text[0].name, [segment for some in lists for segment in some])
     lines = [line for line, count in zip(table.lines, counts, strict=True) for _ in range(count)]
-    spread_roles = replace(roles, text=[text], label=[*map(spread, roles.label)])
+    spread_roles = replace(roles, text=[segments], label=[*map(spread, roles.label)])
     return replace(table, lines=lines), spread_roles, counts, [*(ids or range(len(counts)))]
 
 

@@ -1,6 +1,7 @@
 """Predictions and embeddings to a file or a stream."""
 
 import csv
+import io
 import json
 import os
 import re
@@ -95,7 +96,15 @@ def write_embeddings(embeddings: Embeddings, path: Path) -> None:
         if kind == ".npy":
             np.save(stream, vectors)
         elif kind == ".npz":
-            np.savez(stream, allow_pickle=False, id=np.array(embeddings.ids), vector=vectors, **spans)
+            ids, archive = np.array(embeddings.ids), io.BytesIO()  # a zip file seeks, which a compressed stream cannot
+            np.savez(
+                archive,
+                allow_pickle=False,
+                id=ids if ids.dtype.kind == "i" else np.array([*map(str, embeddings.ids)]),
+                vector=vectors,
+                **spans,
+            )
+            stream.write(archive.getbuffer())
         elif kind in (".csv", ".tsv"):
             writer = csv.writer(stream, delimiter="," if kind == ".csv" else "\t")
             writer.writerow(["id", *spans, *(f"vector_{n}" for n in range(vectors.shape[1]))])

@@ -1,11 +1,17 @@
 """Any encoder that `transformers` runs, such as Longformer, ModernBERT, MPNet or DeBERTa, as one of ours."""
 
-from typing import Any, Self
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wholedoc.core.arrays import Ints
+from wholedoc.core.errors import InputError
 from wholedoc.nn.batch import Batch, filled
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.groups import Groups
@@ -19,11 +25,11 @@ class AdaptedEncoder(TransformerEncoder):
     """
 
     def __init__(self, config: HatConfig) -> None:
-        from transformers import AutoConfig, AutoModel
-
+        transformers = imported_transformers()
         # The S blocks are inside `theirs`, and only keep their places here.
         super().__init__(config, [config.block(n) if k == "D" else nn.Identity() for n, k in enumerate(config.kinds)])
-        self.theirs = AutoModel.from_config(AutoConfig.for_model(**config.adapted or {}), dtype=torch.float32).eval()
+        theirs = transformers.AutoConfig.for_model(**config.adapted or {})
+        self.theirs = transformers.AutoModel.from_config(theirs, dtype=torch.float32).eval()
 
     def train(self, mode: bool = True) -> Self:
         """Without dropout, as in our own blocks."""
@@ -34,7 +40,13 @@ class AdaptedEncoder(TransformerEncoder):
         return batch.segments.reduce(masked_mean, self.tokens(batch))
 
     def tokens(self, batch: Batch) -> Tensor:
-        windows = _windows(batch, self.config.window) if self.config.window else batch.segments
+        lengths, packing = (
+            _windows(batch, self.config.window) if self.config.window else batch.segments.lengths,
+            batch.packing,
+        )
+        if self.theirs.config.model_type == "longformer":  # it reads whole attention windows
+            packing = replace(packing, multiple=int(np.max(self.theirs.config.attention_window)))
+        windows = Groups.of(lengths, packing)
         return windows.map(self._within, torch.stack([batch.ids, batch.positions], dim=1))
 
     @property
@@ -47,21 +59,25 @@ class AdaptedEncoder(TransformerEncoder):
         return [self.theirs if stack is None else stack[-layers:], self.blocks]
 
     def _within(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        config, length = self.theirs.config, mask.shape[1]
-        ids, positions = tokens.unbind(-1)
-        inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": mask.long()}
+        config, (ids, positions) = self.theirs.config, tokens.unbind(-1)
+        padding = config.pad_token_id or 0
+        inputs = {"input_ids": ids.masked_fill(~mask, padding), "attention_mask": mask.long()}
         if config.model_type == "longformer":
             inputs["global_attention_mask"] = ((positions == 0) & mask).long()
-            inputs["position_ids"] = mask.cumsum(1) * mask + config.pad_token_id
-            # It would pad to a whole number of its attention windows itself, and log that it did.
-            padding = -length % int(np.max(config.attention_window))
-            inputs = {name: nn.functional.pad(tensor, (0, padding)) for name, tensor in inputs.items()}
-        inputs["input_ids"] = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, config.pad_token_id or 0)
-        return self.theirs(**inputs).last_hidden_state[:, :length].float()
+            inputs["position_ids"] = mask.cumsum(1) * mask + padding
+        # The first DeBERTa masks with a number that only fp32 can hold.
+        with torch.autocast(ids.device.type, enabled=False) if config.model_type == "deberta" else nullcontext():
+            return self.theirs(**inputs).last_hidden_state.float()
 
 
-def _windows(batch: Batch, size: int) -> Groups:
-    """Filled from the end, so that a hypothesis or an option always has a full window of text before it."""
+def imported_transformers() -> ModuleType:
+    try:
+        return import_module("transformers")
+    except ImportError as error:
+        raise InputError("This encoder needs transformers, which comes with wholedoc's `all` extra.") from error
+
+
+def _windows(batch: Batch, size: int) -> Ints:
+    """Their lengths. They are filled from the end, so that a hypothesis always has a full window of text before it."""
     sections = np.split(batch.segments.lengths, np.cumsum(batch.sections.lengths)[:-1])
-    lengths = [[int(section[::-1][run].sum()) for run in filled(section[::-1], size)][::-1] for section in sections]
-    return Groups.of(np.concatenate(lengths), batch.packing)
+    return np.concatenate([[back[run].sum() for run in filled(back, size)][::-1] for back in map(np.flip, sections)])

@@ -30,7 +30,7 @@ def without_surprises(tokenizer: Tokenizer) -> Tokenizer:
 
 
 def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
-    pieces = [(row, start, end) for row, text in enumerate(texts) for start, end in _pieces(text)]
+    pieces = [(row, start, end) for row, text in enumerate(texts) for start, end in cut_at_spaces(text, _PIECE)]
     found: list[list[Ints]] = [[] for _ in texts]  # per text and piece, [2, tokens]
     for first in range(0, len(pieces), _PIECES_AT_ONCE):
         group = pieces[first : first + _PIECES_AT_ONCE]
@@ -42,12 +42,12 @@ def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Tokens]:
     return [Tokens(*np.concatenate(parts, axis=1)) for parts in found]
 
 
-def _pieces(text: str) -> Iterator[tuple[int, int]]:
+def cut_at_spaces(text: str, longest: int) -> Iterator[tuple[int, int]]:
     """Cuts before a space, where every tokenizer starts afresh anyway."""
     start = 0
-    while len(text) - start > _PIECE:
-        space = text.rfind(" ", start + 1, start + _PIECE)
-        end = space if space > 0 else start + _PIECE
+    while len(text) - start > longest:
+        space = text.rfind(" ", start + 1, start + longest)
+        end = space if space > 0 else start + longest
         yield start, end
         start = end
     yield start, len(text)

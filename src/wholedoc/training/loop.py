@@ -89,6 +89,7 @@ def _epochs(
                 advance(done)
                 if stepper.bad_steps >= min(MOST_BAD_STEPS, total):
                     log.warning(f"{schedule.name} stopped: the loss is not finite. Try a lower --learning-rate.")
+                    yield epoch  # the steps before may have been good ones
                     return
                 if clock.left < clock.elapsed / steps:
                     break

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -44,6 +44,7 @@ class Pretext(ABC):
     blank: Segments  # a segment of the mask token alone, between its special ones
     gradient_tokens: int
     rng: np.random.Generator
+    seen: list[int] = field(default_factory=list)  # tokens in each step
 
     accuracy_of: ClassVar[str]
     fewest_segments: ClassVar[int] = 2  # in an example
@@ -55,8 +56,9 @@ class Pretext(ABC):
     def losses(self, rows: Ints) -> Iterator[Tensor]:
         self.head.train()
         examples = [self.train[row] for row in rows]
+        self.seen.append(sum(len(example.ids) for example in examples))
         for part in self._parts(examples):
-            share = sum(len(example.ids) for example in part) / sum(len(example.ids) for example in examples)
+            share = sum(len(example.ids) for example in part) / self.seen[-1]
             yield share * self._attempt(part, self.train, self.rng).losses.mean()
 
     @torch.no_grad()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -14,7 +15,7 @@ from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import check_destination, nearest_folder, new_folder
 from wholedoc.core.pretraining import Pretraining
-from wholedoc.core.progress import Deadline, duration, log, progress
+from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.models.neural.checkpoints import save_checkpoint
 from wholedoc.models.neural.stages import fine_tuning_rate, rates_with_gates
@@ -38,7 +39,7 @@ _PRETEXTS: dict[str, type[Pretext]] = {
 
 _WINDOW = 1024
 _VOCABULARY_CHARACTERS, _VOCABULARY_PER_SECOND = 50_000_000, 100_000  # for a new tokenizer; and of the budget
-_HELD_OUT_TOKENS = 50_000
+_EXAMPLES_BETWEEN_LOG_LINES = 50_000
 _STEPS_IN_A_BATCH = 8  # a step has this share of the tokens that the device reads at once
 _NEW_RATE, _NEW_WIDTH = 5e-4, 256  # for weights that start at random, at that width
 _FOR_INTAKE, _FOR_ONE_VALIDATION = 0.25, 0.1  # of the time
@@ -49,6 +50,7 @@ class Outcome:
     objective: str
     documents: int
     tokens: int  # in the training examples
+    tokens_seen: int  # in training, over all epochs
     held_out_tokens: int
     loss_before: float
     loss: float
@@ -69,7 +71,7 @@ def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path,
     # Beside the output, since the usual place for temporary files may itself be memory.
     with torch.random.fork_rng(devices=[]), TemporaryFile(dir=nearest_folder(folder)) as file:
         torch.manual_seed(settings.seed)
-        stream = Stream(documents, deadline.left * _FOR_INTAKE, rng)
+        stream = Stream(documents, deadline.left * _FOR_INTAKE, settings.seed)
         sample = stream.peek(int(min(_VOCABULARY_CHARACTERS, _VOCABULARY_PER_SECOND * deadline.left + 1)))
         spec, segmenter, encoder = starting_encoder(settings, sample)
         blank, train, window = blank_segment(segmenter), Spool(file), spec.window or settings.window or _WINDOW
@@ -90,10 +92,10 @@ def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path,
     if after is before and settings.epochs:
         log.warning("The held-out loss did not fall, so the encoder is saved as it started.")
 
-    sizes = stream.count, train.tokens, sum(len(example.ids) for example in pretext.valid)
+    sizes = stream.count, train.tokens, sum(pretext.seen), sum(len(example.ids) for example in pretext.valid)
     outcome = Outcome(settings.objective, *sizes, before.loss, after.loss, before.score, after.score)
     with new_folder(folder, {"pretraining": asdict(settings), "outcome": asdict(outcome)}, overwrite) as draft:
-        save_checkpoint(draft, encoder, lm_head, segmenter.tokenizer)
+        save_checkpoint(draft, encoder, lm_head if inherited or head is lm_head else None, segmenter.tokenizer)
         (draft / "README.md").write_text(_card(spec, outcome), encoding="utf-8")
     log.info(f"Saved {folder} after {duration(deadline.elapsed)}.")
     return outcome
@@ -116,15 +118,16 @@ def _take_in(
     def usable(documents: list[Document]) -> Iterator[Segments]:
         nonlocal lone
         for example in examples(documents, segmenter, window):
-            lone += len(example) < kind.fewest_segments
-            yield from [example] * (len(example) >= kind.fewest_segments)
+            if len(example) >= kind.fewest_segments:
+                yield example
+            else:
+                lone += 1
 
-    with progress("Tokenising") as advance:
-        for documents in stream.batches():
-            for example in usable(documents):
-                train.append(example)
-                np.add.at(counts, example.ids, 1)
-            advance(0)
+    for number, example in enumerate(chain.from_iterable(map(usable, stream.batches())), 1):
+        train.append(example)
+        np.add.at(counts, example.ids, 1)
+        if number % _EXAMPLES_BETWEEN_LOG_LINES == 0:
+            log.info(f"Tokenised {stream.count:,} documents.")
     valid = [*usable(stream.held_out)]
     if lone:
         log.warning(f"{lone:,} stretches of text are one segment long, and are left out: this objective needs two.")
@@ -145,7 +148,7 @@ def _sized(pretext: Pretext, deadline: Deadline) -> Pretext:
     speed = sum(len(example.ids) for example in sample) / clock.elapsed / pretext.passes
     if isinstance(pretext.head, Network):
         pretext.head.standardiser.fit(vectors)
-    affordable = min(_HELD_OUT_TOKENS, _FOR_ONE_VALIDATION * deadline.left * speed)
+    affordable = _FOR_ONE_VALIDATION * deadline.left * speed
     enough = next(filled([len(example.ids) for example in pretext.valid], affordable)).stop
     return replace(pretext, valid=pretext.valid[: max(enough, pretext.passes)])
 
@@ -164,7 +167,7 @@ def _card(spec: Spec, outcome: Outcome) -> str:
     return (
         f"# A wholedoc `{spec.model}` encoder\n\n"
         f"    wholedoc train documents.csv --model {spec.model} --encoder THIS_FOLDER -o model\n\n"
-        f"It was pre-trained on {outcome.documents:,} documents, from {origin}. {outcome} "
+        f"It was pre-trained for {outcome.tokens_seen:,} tokens, from {origin}. {outcome} "
         "The settings are in `model.json`.\n\n"
         "It holds no document and no code, but a language model can remember phrases that it saw often.\n"
     )

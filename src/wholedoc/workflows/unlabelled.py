@@ -1,26 +1,29 @@
-"""One pass over a stream of documents: some are held out, and the rest become examples on disk."""
+"""One pass over a stream of documents: some are held out, and the rest are cut into examples."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-import numpy as np
-
+from wholedoc.core.cache import digest
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, log
 from wholedoc.nn.batch import filled
 from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.text.tokens import cut_at_spaces
 
-_MOST_HELD_OUT, _ONE_IN = 200, 10
+_HELD_OUT_CHARACTERS, _ONE_IN = 250_000, 10
+_LONGEST = 100_000  # characters: a longer text counts as several, so that part of one book can be held out
+_FEWEST_TAKEN = 100
 _CHARACTERS_AT_ONCE = 200_000
 
 
 class Stream:
     """Gives the documents to learn from. When they have run out, `held_out` is a fair sample of all that came."""
 
-    def __init__(self, documents: Iterable[Document], seconds: float, rng: np.random.Generator) -> None:
+    def __init__(self, documents: Iterable[Document], seconds: float, seed: int) -> None:
         self.held_out: list[Document] = []
         self.count = 0
-        self._rest = self._sifted(documents, seconds, rng)
+        self._rest = self._sifted(self._in_time(documents, seconds), seed)
 
     def peek(self, characters: int) -> Iterator[str]:
         """The first texts, which will still be given in their turn."""
@@ -38,19 +41,34 @@ class Stream:
             characters -= len(document.text)
         return taken
 
-    def _sifted(self, documents: Iterable[Document], seconds: float, rng: np.random.Generator) -> Iterator[Document]:
-        """Reservoir sampling, since the length is not known and files are often sorted."""
-        held, deadline = self.held_out, Deadline(seconds)
+    def _in_time(self, documents: Iterable[Document], seconds: float) -> Iterator[Document]:
+        deadline = Deadline(seconds)
         for document in (document for document in documents if not document.is_empty):
-            if not deadline.left and self.count >= _MOST_HELD_OUT:
+            if not deadline.left and self.count >= _FEWEST_TAKEN:
                 log.warning(f"There was time to take in the first {self.count:,} documents. The rest are not used.")
-                break
+                return
             self.count += 1
-            held.insert(place := int(rng.integers(len(held) + 1)), document)
-            if len(held) > _MOST_HELD_OUT:
-                yield held.pop(place - 1 if rng.integers(self.count) < _MOST_HELD_OUT else place)
-        while len(held) > max(self.count // _ONE_IN, 1):
-            yield held.pop()
+            pieces = (Document(document.text[start:end]) for start, end in cut_at_spaces(document.text, _LONGEST))
+            yield from [document] if document.boundaries else pieces
+
+    def _sifted(self, documents: Iterable[Document], seed: int) -> Iterator[Document]:
+        """Holds the texts of highest hash: a fair sample of a sorted file, from which no copy reaches training."""
+        held: dict[int, Document] = {}
+        heap: list[int] = []
+        bar = characters = seen = 0
+        for document in documents:
+            luck, seen = int(digest(seed, document.text), 16), seen + 1
+            if luck <= bar:
+                yield document
+            elif luck not in held:
+                held[luck], characters = document, characters + len(document.text)
+                heapq.heappush(heap, luck)
+                while characters > _HELD_OUT_CHARACTERS and len(held) > 1:
+                    yield (released := held.pop(bar := heapq.heappop(heap)))
+                    characters -= len(released.text)
+        most = max((seen if bar else len(held)) // _ONE_IN, 1)
+        yield from (held[luck] for luck in sorted(held)[:-most])
+        self.held_out = [held[luck] for luck in sorted(held)[-most:]]
 
 
 def examples(documents: list[Document], segmenter: Segmenter, window: int) -> Iterator[Segments]:

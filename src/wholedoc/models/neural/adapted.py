@@ -7,10 +7,12 @@ from dataclasses import replace
 from types import ModuleType
 
 import torch
+from torch import nn
 
 from wholedoc.core.errors import InputError, listing
 from wholedoc.models.neural.renaming import BERT_BLOCK, Checkpoint
 from wholedoc.models.neural.sources import Source
+from wholedoc.nn.adapter import imported_transformers
 from wholedoc.nn.batch import SECTION_SEGMENTS
 from wholedoc.nn.encoder import HatConfig
 
@@ -18,7 +20,7 @@ ATTENTION_WINDOW = 128
 
 
 def load_adapted(source: Source, model_type: object) -> Checkpoint:
-    with _transformers(f"The encoder {source.name}") as transformers:
+    with _quiet_transformers() as transformers:
         kinds = transformers.CONFIG_MAPPING  # which is lazy, and whose `get` finds nothing
         kind = model_type in kinds and kinds[model_type]
         if (
@@ -30,8 +32,11 @@ def load_adapted(source: Source, model_type: object) -> Checkpoint:
                 f"{source.name} has the model_type {model_type!r}, which is no encoder that transformers knows. "
                 "Give one such as BERT or ModernBERT: wholedoc runs no code that comes with a model."
             )
-        options = {"dtype": torch.float32, "trust_remote_code": False, "output_loading_info": True}
+        options: dict[str, object] = {"dtype": torch.float32, "trust_remote_code": False, "output_loading_info": True}
+        if model_type == "big_bird":  # which would switch to it for good on meeting a short text
+            options["attention_type"] = "original_full"
         model, report = transformers.AutoModel.from_pretrained(source.weights_file().parent, **options)
+        _check_ignores_padding(source.name, model, model.config.vocab_size)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"The encoder {source.name} lacks weights that its config calls for: {listing(missing, 4)}.")
     theirs, words = model.config, model.get_input_embeddings().weight.detach()
@@ -55,7 +60,7 @@ def as_longformer(checkpoint: Checkpoint, window: int) -> Checkpoint:
     """The HAT paper's baseline: the position table is tiled, and global attention starts as a copy of the local."""
     ours, embeddings = checkpoint.config, checkpoint.embeddings
     if "D" in ours.kinds or ours.gated:
-        raise InputError("A HAT cannot become a Longformer. Give --encoder one such as BERT, or leave out --window.")
+        raise InputError("A HAT cannot become a Longformer. Use --model hat, with no --window, or another --encoder.")
     # Its positions count on from the id of padding, for which any will do.
     tiled = embeddings["positions.weight"][(torch.arange(window + 1) - 1) % ours.token_positions]
     weights = {
@@ -85,18 +90,25 @@ def as_longformer(checkpoint: Checkpoint, window: int) -> Checkpoint:
         "type_vocab_size": 1,
         "pad_token_id": 0,
     }
-    with _transformers("A Longformer"):
-        config = replace(ours, adapted=adapted, token_positions=window)
+    config = replace(ours, adapted=adapted, token_positions=window)
     return replace(checkpoint, config=config, blocks=[{}] * ours.depth, adapted=weights)
 
 
+def _check_ignores_padding(name: str, model: nn.Module, words: int) -> None:
+    ids = torch.arange(5, 21)[None] % words
+    with torch.no_grad():
+        masks = torch.ones_like(ids[:, :8]), (torch.arange(16) < 8).long()[None]
+        alone, padded = (
+            model(input_ids=ids[:, : m.shape[1]], attention_mask=m).last_hidden_state[:, :8] for m in masks
+        )
+    if not torch.allclose(alone, padded, atol=1e-3, rtol=1e-3):
+        raise InputError(f"The encoder {name} reads its padding, so a text's scores would depend on other texts.")
+
+
 @contextmanager
-def _transformers(needed_for: str) -> Iterator[ModuleType]:
-    """Quiet, since it would report every weight of a task head that we have no use for."""
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(f"{needed_for} needs transformers, which comes with wholedoc's `all` extra.") from error
+def _quiet_transformers() -> Iterator[ModuleType]:
+    """It would report every weight of a task head that we have no use for."""
+    transformers = imported_transformers()
     logging = transformers.logging
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -67,4 +67,4 @@ class CachingWordEncoder(WordEncoder):
             fresh = super().words(Batch.of([unread], self.packing)).half().cpu().split(lengths)
             self.states.put([ids.tobytes() for ids in missing.values()], fresh)
             states |= zip(missing, fresh, strict=True)
-        return torch.cat([states[place] for place in range(len(segments))]).to(self.packing.device)
+        return torch.cat([states[place].float() for place in range(len(segments))]).to(self.packing.device)

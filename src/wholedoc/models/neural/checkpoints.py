@@ -49,11 +49,11 @@ def masked_lm_weights(name: str) -> Weights:
     }
 
 
-def save_checkpoint(folder: Path, encoder: TransformerEncoder, head: MaskedLmHead, tokenizer: Tokenizer) -> None:
+def save_checkpoint(folder: Path, encoder: TransformerEncoder, head: MaskedLmHead | None, tokenizer: Tokenizer) -> None:
     config = asdict(encoder.config)
     layout = entries_of_layout(config.pop("layout"))
     write_json(folder / "config.json", {"model_type": _OURS, "encoder_layout": layout, **config})
-    weights = encoder.state_dict() | head.state_dict(prefix="lm_head.")
+    weights = encoder.state_dict() | (head.state_dict(prefix="lm_head.") if head else {})
     write_arrays(folder / "model.safetensors", {name: tensor.cpu() for name, tensor in weights.items()})
     (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
 
@@ -73,4 +73,5 @@ def _ours(source: Source, saved: dict[str, Any]) -> Checkpoint:
         weights["segment_positions.weight"],
         [under(f"blocks.{index}.") for index in range(len(config.kinds))],
         adapted,
+        keeps_layout=True,
     )

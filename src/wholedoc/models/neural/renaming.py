@@ -73,6 +73,7 @@ class Checkpoint:
     segment_positions: Tensor
     blocks: list[Weights]
     adapted: Weights = field(default_factory=dict)  # of a `transformers` model, in place of embeddings and S blocks
+    keeps_layout: bool = False  # it was pre-trained in that one
 
 
 def renamed(source: Source) -> Checkpoint:
@@ -130,7 +131,7 @@ def _renamed(name: str, theirs: dict[str, Any], tokenizer: Tokenizer, weights: W
         activation=theirs.get("hidden_act", "gelu"),
         pretrained_as_hat=is_hat,
     )
-    return Checkpoint(config, tokenizer, embeddings, segment_positions, blocks)
+    return Checkpoint(config, tokenizer, embeddings, segment_positions, blocks, keeps_layout=is_hat)
 
 
 def _block(weights: Weights, prefix: str, architecture: _Architecture) -> Weights:

@@ -69,7 +69,7 @@ class Stages:
     rng: np.random.Generator
 
     def standardise(self, train: Examples[Tensor]) -> None:
-        sample = train.inputs[next(filled([*map(len, train.inputs)], _SAMPLE_SEGMENTS))]
+        sample = train.inputs[next(filled([vectors.shape[:-1].numel() for vectors in train.inputs], _SAMPLE_SEGMENTS))]
         self.network.standardise(sample, self.runtime.packing)
 
     def train_head(self, data: Vectors, seconds: float, name: str = "Training the head") -> Validation:

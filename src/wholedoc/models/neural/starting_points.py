@@ -9,6 +9,7 @@ from torch import nn
 
 from wholedoc.core.arrays import Ints
 from wholedoc.core.errors import InputError
+from wholedoc.core.layouts import resolve_layout
 from wholedoc.core.pretraining import HEAD_WIDTH, Pretext, Pretraining
 from wholedoc.core.spec import Spec
 from wholedoc.models.neural.assembly import linear_head, segmenter_for
@@ -23,7 +24,7 @@ from wholedoc.nn.tasks import ChoiceNetwork, MaskedLmHead, SegmentNetwork
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.vocabulary import trained_tokenizer
 
-_MINI_WIDTH, _MINI_DEPTH, _VOCABULARY, _POSITIONS = 256, 6, 16_000, 512
+_MINI_WIDTH, _MINI_DEPTH, _VOCABULARY, _SEGMENT_LENGTH = 256, 6, 16_000, 128
 
 
 def starting_encoder(settings: Pretraining, texts: Iterable[str]) -> tuple[Spec, Segmenter, TransformerEncoder]:
@@ -31,7 +32,7 @@ def starting_encoder(settings: Pretraining, texts: Iterable[str]) -> tuple[Spec,
     spec = settings.spec
     if settings.from_scratch:
         checkpoint = _random(settings, texts)
-        spec = replace(spec, encoder=None, warm_start="grouped" if spec.window else "none")
+        spec = replace(spec, encoder=None)
     else:
         checkpoint = load_checkpoint(str(spec.encoder))
     spec, encoder = encoder_for(spec, checkpoint)
@@ -39,15 +40,17 @@ def starting_encoder(settings: Pretraining, texts: Iterable[str]) -> tuple[Spec,
 
 
 def _random(settings: Pretraining, texts: Iterable[str]) -> Checkpoint:
-    tokenizer = trained_tokenizer(texts, settings.vocabulary or _VOCABULARY)
-    width, layout = settings.width or _MINI_WIDTH, "|".join("S" * (settings.depth or _MINI_DEPTH))
-    positions = max(_POSITIONS, settings.segment_length or 0)
-    config = HatConfig(
-        layout, tokenizer.get_vocab_size(), width, width // HEAD_WIDTH, 4 * width, positions, SECTION_SEGMENTS
-    )
+    tokenizer, width = trained_tokenizer(texts, settings.vocabulary or _VOCABULARY), settings.width or _MINI_WIDTH
+    layout = resolve_layout(settings.layout or "interleaved", settings.depth or _MINI_DEPTH)
+    if settings.model == "longformer":
+        layout = "|".join("S" * layout.count("S"))
+    shape = width, width // HEAD_WIDTH, 4 * width, settings.segment_length or _SEGMENT_LENGTH, SECTION_SEGMENTS
+    config = HatConfig(layout, tokenizer.get_vocab_size(), *shape)
+    # No token hears the closing blocks, so masked LM would leave them random, to spoil every segment's vector.
+    config = replace(config, gated=range(config.first_closing, len(config.kinds)))
     made = HatEncoder(config).apply(initialise_as_bert)
-    blocks = [block.state_dict() for block in made.blocks]
-    return Checkpoint(config, tokenizer, made.embeddings.state_dict(), made.segment_positions.weight.detach(), blocks)
+    parts = made.embeddings.state_dict(), made.segment_positions.weight.detach(), [b.state_dict() for b in made.blocks]
+    return Checkpoint(config, tokenizer, *parts, keeps_layout=True)
 
 
 def blank_segment(segmenter: Segmenter) -> Segments:

@@ -23,18 +23,18 @@ def encoder_for(spec: Spec, checkpoint: Checkpoint) -> tuple[Spec, TransformerEn
     if spec.window and not checkpoint.config.adapted:
         checkpoint = as_longformer(checkpoint, spec.window)
     theirs = checkpoint.config
-    layout = resolve_layout(spec.layout or _usual_layout(spec, theirs), theirs.depth)
+    layout = resolve_layout(spec.layout or _usual_layout(spec, checkpoint), theirs.depth)
     spec = replace(spec, layout=layout, window=spec.window and min(spec.window, theirs.token_positions))
     checkpoint = replace(checkpoint, config=replace(theirs, window=spec.window))
     return spec, warm_started(checkpoint, layout, spec.warm_start)
 
 
-def _usual_layout(spec: Spec, theirs: HatConfig) -> str:
+def _usual_layout(spec: Spec, checkpoint: Checkpoint) -> str:
     if spec.word_layer or spec.window:
         return "plain"
-    if theirs.pretrained_as_hat or "D" in theirs.kinds:
-        return theirs.layout
-    return "adhoc" if theirs.adapted else "interleaved"
+    if checkpoint.keeps_layout:
+        return checkpoint.config.layout
+    return "adhoc" if checkpoint.adapted else "interleaved"
 
 
 def warm_started(checkpoint: Checkpoint, layout: str, how: WarmStart = "grouped") -> TransformerEncoder:
