@@ -261,3 +261,10 @@ def test_limits(read, monkeypatch):
         read(gzip.compress(b"a" * 1001), "a.csv.gz")
     with pytest.raises(InputError, match="line 2: A document has 6 characters"):
         read("text,label\nabcdef,a\n")
+
+
+@pytest.mark.parametrize("above", ["Unlabelled contracts\n\n", "# Source: the archive\n# Checked\n", "sep=;\n"])
+def test_a_title_above_a_single_column_is_skipped(above, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{above}Text\nThe rent is due.\nThe levy is paid.\n")
+    documents = read_corpus(tmp_path / "a.csv", labelled=False).documents
+    assert [document.text for document in documents] == ["The rent is due.", "The levy is paid."]

@@ -106,8 +106,8 @@ def _find_header(sample: list[_Row], expected: Collection[str]) -> _Row:
     top = sample[:_MOST_TITLE_ROWS]
     first_full = next((row for row in top if len(row.cells) >= width and row.filled > width / 2), top[0])
     best_named = max(top, key=lambda row: row.count_names(expected))
-    # Below a full row, one expected name may be a mere label, as `content` is.
-    names_needed = 1 if best_named.line < first_full.line else 2
+    # Below a full row, one expected name may be a mere label, as `content` is. One column has no labels.
+    names_needed = 1 if best_named.line < first_full.line or width == 1 else 2
     return best_named if best_named.count_names(expected) >= names_needed else first_full
 
 
