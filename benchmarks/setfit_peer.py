@@ -9,9 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from datasets import Dataset
+from sentence_transformers.sentence_transformer.losses import BatchAllTripletLoss
 from setfit import SetFitModel, Trainer, TrainingArguments
-from setfit.losses import SupConLoss
 
 from wholedoc.core.presets import DEFAULT_ENCODER
 
@@ -23,11 +24,16 @@ VALIDATION_POSTS = 500
 # Left to itself SetFit trains on every pair of posts, which is 2,375 steps and hours on two cores for each draw.
 SETTINGS = {
     "head alone": None,
-    "pairs, 150 steps": {"max_steps": 150, "max_length": 128, "body_learning_rate": 1e-4},
-    "contrastive, 5 epochs": {"loss": SupConLoss, "num_epochs": 5, "batch_size": 40, "body_learning_rate": 1e-4},
+    "pairs, 100 steps": {"max_steps": 100, "body_learning_rate": 1e-4},
+    "triplets, 5 epochs": {"loss": BatchAllTripletLoss, "num_epochs": 5, "batch_size": 40, "body_learning_rate": 1e-4},
 }
 
 
+# Its fastest format. Weights change at every step, so their casts cannot be kept.
+FAST = torch.autocast("cpu", enabled=torch.cpu.get_capabilities().get("avx512_bf16", False), cache_enabled=False)
+
+
+@FAST
 def trained(rows, settings):
     start = time.perf_counter()
     model = SetFitModel.from_pretrained(DEFAULT_ENCODER, head_params={"C": 10})
@@ -44,6 +50,7 @@ def trained(rows, settings):
     return model, time.perf_counter() - start
 
 
+@FAST
 def accuracy(model, rows):
     return np.mean(np.array(model.predict([row["text"] for row in rows])) == [row["label"] for row in rows])
 
