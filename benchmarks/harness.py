@@ -55,7 +55,7 @@ def segment_vectors(model, documents, folder):
     encoder, runtime = model.network.encoder, model.runtime
     path = folder / f"{digest(fingerprint(encoder, runtime, model.reader), documents)}.pt"
     if not path.exists():
-        parts, frozen = filled([len(d.text) for d in documents], runtime.batch_characters), runtime.frozen(encoder)
+        parts, frozen = filled([len(d.text) for d in documents], runtime.batch_characters), model.frozen()
         torch.save([v.cpu() for rows in parts for v in read(frozen, model.reader(documents[rows]), runtime)], path)
     return torch.load(path)
 

@@ -44,7 +44,8 @@ def assert_equal_to_transformers(checkpoint, theirs, layout="interleaved"):
     expected = [theirs.base_model(ids).last_hidden_state[0] for ids in each]
     assert len(expected[0]) == config.token_positions
 
-    tokens = encoder.embeddings(each[0], torch.arange(config.token_positions))
+    first = Batch.of(cut[0].apart()[:1], PACKING)
+    tokens = next(encoder.embeddings(first.ids, first.segments))
     for block in encoder.blocks:
         tokens = block(tokens, torch.ones_like(each[0], dtype=torch.bool))
     torch.testing.assert_close(tokens[0], expected[0], atol=1e-4, rtol=0)

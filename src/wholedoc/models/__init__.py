@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self, runtime_checkable
 
 from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.corpus import Corpus
@@ -12,7 +12,7 @@ from wholedoc.core.document import Document
 from wholedoc.core.labels import Labels
 from wholedoc.core.presets import PRESETS
 from wholedoc.core.progress import Deadline, log
-from wholedoc.core.spec import Spec
+from wholedoc.core.spec import Dtype, Spec
 from wholedoc.data.splits import Split
 
 
@@ -35,6 +35,17 @@ class Model(Protocol):
         """[documents, labels], higher for likelier. The decision rule makes probabilities of them."""
 
     def save(self, folder: Path) -> None: ...
+
+
+@runtime_checkable
+class Rounded(Model, Protocol):
+    """A model that may compute in less than full precision."""
+
+    @property
+    def formats(self) -> list[Dtype]:
+        """The one that it computes in, and the finer ones that its device has."""
+
+    def in_format(self, dtype: Dtype) -> Self: ...
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from wholedoc.core.labels import Labels
-from wholedoc.core.spec import Spec
+from wholedoc.core.spec import Dtype, Spec
 
 _ANSWERS = {
     "document": "each document {} of {:,} labels",
@@ -24,6 +24,7 @@ class Summary:
     majority_score: float | None
     constant: bool
     segments: int | None = None  # where it is they that have the labels
+    coarsest: Dtype = "fp32"  # the format that was shown to decide as fp32 does
 
     @property
     def frequencies(self) -> list[float]:

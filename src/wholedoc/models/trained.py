@@ -14,10 +14,10 @@ from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
-from wholedoc.core.spec import Device, Dtype, Spec
+from wholedoc.core.spec import Device, Dtype, Spec, finer_than
 from wholedoc.core.tasks import option_numbers
 from wholedoc.metrics.decisions import DecisionRule
-from wholedoc.models import Model, family_of, within_cap
+from wholedoc.models import Model, Rounded, family_of, within_cap
 from wholedoc.models.card import Summary, model_card
 
 
@@ -72,13 +72,13 @@ class TrainedModel:
     def load(cls, folder: Path, device: Device = "auto", dtype: Dtype = "auto") -> Self:
         manifest = _manifest(folder)
         with reading(folder):
-            spec = Spec(**manifest["spec"])
-            # The hardware is this machine's to choose. Only a wish for full precision travels with the model.
-            spec = replace(spec, device=device, dtype="fp32" if (dtype, spec.dtype) == ("auto", "fp32") else dtype)
-            labels = _labels(manifest)
+            spec = replace(Spec(**manifest["spec"]), device=device, dtype=dtype)
+            labels, summary = _labels(manifest), Summary(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
             model = family_of(spec).load(folder, spec, labels)
-            return cls(spec, labels, model, rule, Summary(**manifest["summary"]), Columns(**manifest["columns"]))
+            if dtype == "auto" and isinstance(model, Rounded):
+                model = model.in_format(next(f for f in model.formats if not finer_than(f, [summary.coarsest])))
+            return cls(spec, labels, model, rule, summary, Columns(**manifest["columns"]))
 
 
 def saved_label_graph(folder: Path) -> LabelGraph:

@@ -37,7 +37,7 @@ class Block(nn.Module):
         super().__init__()
         hidden = hidden or 4 * width
         self.heads = checked_heads(width, heads)
-        self.activation = ACTIVATIONS[activation]
+        self.activation = activation
         self.qkv = nn.Linear(width, 3 * width)
         self.mix = nn.Linear(width, width)
         self.attention_norm = nn.LayerNorm(width, eps)
@@ -53,5 +53,8 @@ class Block(nn.Module):
         x = states if positions is None else states + positions
         queries, keys, values = self.qkv(x).chunk(3, dim=-1)
         x = self.attention_norm(x + self.mix(attend(queries, keys, values, mask, pairs, self.heads)))
-        x = self.output_norm(x + self.down(self.activation(self.up(x))))
+        x = self.output_norm(x + self.feed_forward(x))
         return x if self.gate is None else states + self.gate * (x - states)
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return self.down(ACTIVATIONS[self.activation](self.up(x)))

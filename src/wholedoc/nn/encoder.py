@@ -69,7 +69,13 @@ class TransformerEncoder(nn.Module, ABC):
 
     def relate(self, vectors: Tensor, sections: Groups) -> Tensor:
         """The closing D blocks."""
-        return sections.map(partial(self._across, range(self.config.first_closing, len(self.blocks))), vectors)
+        run = [*filter(self.works, range(self.config.first_closing, len(self.blocks)))]
+        return sections.map(partial(self._across, run), vectors) if run else vectors
+
+    def works(self, index: int) -> bool:
+        """A block whose gate has never opened changes nothing, and is run only if the gate is to learn."""
+        gate = getattr(self.blocks[index], "gate", None)
+        return gate is None or (gate.requires_grad and torch.is_grad_enabled()) or bool(gate.any())
 
     @property
     @abstractmethod

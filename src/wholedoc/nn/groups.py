@@ -1,6 +1,6 @@
 """Sequences of unequal length, kept end to end and padded only for the moment that they are computed on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,7 +34,8 @@ class Groups:
     masks: list[Tensor]  # per bucket, [groups in it, length]
     rows_of_slots: Tensor  # [slots in all buckets]; padding repeats a group's last row
     slots_of_rows: Tensor  # [rows]
-    places: Tensor  # [groups]: where each group comes in the buckets' order
+    members: Tensor  # [groups], in the buckets' order
+    places: Tensor  # [groups]: where each group comes in that order
 
     @classmethod
     def of(cls, lengths: Ints, packing: Packing) -> Self:
@@ -53,21 +54,35 @@ class Groups:
         def put(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(packing.device)
 
-        indices = map(put, (rows_of_slots, slots_of_rows, np.argsort(order)))
+        indices = map(put, (rows_of_slots, slots_of_rows, order, np.argsort(order)))
         return cls(lengths, put(starts), [*map(put, masks)], *indices)
 
     def map(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [rows, width], by a function that keeps the shape of each group."""
-        slots = torch.cat([function(*bucket).flatten(0, 1) for bucket in self._padded(rows)])
-        return slots.index_select(0, self.slots_of_rows)
+        return self.unpadded(map(function, self.padded(rows), self.masks))
 
     def reduce(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [groups, width], by a function that makes one vector of each group."""
-        return torch.cat([function(*bucket) for bucket in self._padded(rows)]).index_select(0, self.places)
+        return self.in_order(map(function, self.padded(rows), self.masks))
 
-    def _padded(self, rows: Tensor) -> list[tuple[Tensor, Tensor]]:
-        buckets = rows.index_select(0, self.rows_of_slots).split([mask.numel() for mask in self.masks])
-        return [(bucket.unflatten(0, mask.shape), mask) for bucket, mask in zip(buckets, self.masks, strict=True)]
+    def padded(self, rows: Tensor) -> list[Tensor]:
+        """[rows, ...] -> each bucket's [groups in it, length, ...]"""
+        return self.buckets_of(rows.index_select(0, self.rows_of_slots))
+
+    def buckets_of(self, slots: Tensor) -> list[Tensor]:
+        buckets = slots.split([mask.numel() for mask in self.masks])
+        return [bucket.unflatten(0, mask.shape) for bucket, mask in zip(buckets, self.masks, strict=True)]
+
+    def unpadded(self, buckets: Iterable[Tensor]) -> Tensor:
+        return torch.cat([bucket.flatten(0, 1) for bucket in buckets]).index_select(0, self.slots_of_rows)
+
+    def by_bucket(self, vectors: Tensor) -> Sequence[Tensor]:
+        """[groups, width] -> each bucket's [groups in it, width]"""
+        return vectors.index_select(0, self.members).split([*map(len, self.masks)])
+
+    def in_order(self, buckets: Iterable[Tensor]) -> Tensor:
+        """The reverse of `by_bucket`."""
+        return torch.cat([*buckets]).index_select(0, self.places)
 
 
 def _buckets(groups: Ints, lengths: Ints, packing: Packing) -> list[Ints]:

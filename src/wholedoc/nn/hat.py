@@ -1,15 +1,16 @@
 """The hierarchical attention transformer (Chalkidis et al. 2022, arXiv:2210.05529)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+import torch
 from torch import Tensor, nn
 
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.groups import Groups
-from wholedoc.nn.pooling import masked_mean
+from wholedoc.nn.pooling import first, masked_mean
 
 
 class Embeddings(nn.Module):
@@ -21,8 +22,15 @@ class Embeddings(nn.Module):
         self.positions = nn.Embedding(config.token_positions, config.width)
         self.norm = nn.LayerNorm(config.width, config.eps)
 
-    def forward(self, ids: Tensor, positions: Tensor) -> Tensor:
-        return self.norm(self.words(ids) + self.positions(positions))
+    def forward(self, ids: Tensor, segments: Groups) -> Iterator[Tensor]:
+        """Each bucket's [segments, length, width], made when it is asked for, so that it stays in cache."""
+        if self.words.weight.requires_grad and torch.is_grad_enabled():  # a look-up's gradient is a whole table
+            buckets = iter(segments.buckets_of(self.words(ids[segments.rows_of_slots])))
+        else:
+            buckets = map(self.words, segments.padded(ids))
+        steps = torch.arange(segments.masks[0].shape[1], device=ids.device)
+        positions = self.positions(steps.clamp(max=self.positions.num_embeddings - 1))  # padding may run past them
+        return (self.norm(words + positions[: words.shape[1]]) for words in buckets)
 
 
 class HatEncoder(TransformerEncoder):
@@ -40,7 +48,7 @@ class HatEncoder(TransformerEncoder):
         return self._vectors(*self._states(batch), batch.segments)
 
     def tokens(self, batch: Batch) -> Tensor:
-        return self._states(batch)[0]
+        return batch.segments.unpadded(self._states(batch)[0])
 
     @property
     def words(self) -> nn.Embedding:
@@ -50,25 +58,31 @@ class HatEncoder(TransformerEncoder):
         starts = [index for index, kind in enumerate(self.config.kinds) if kind == "S"]
         return [self.blocks[starts[-layers] if layers < len(starts) else 0 :]]
 
-    def _states(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The tokens after the last S block, and what the D blocks have added to each segment."""
-        tokens = self.embeddings(batch.ids, batch.positions)  # [tokens, width]
-        context = tokens.new_zeros(())
-        for kind, run in groupby(range(self.config.first_closing), key=self.config.kinds.__getitem__):
+    def _states(self, batch: Batch) -> tuple[Iterable[Tensor], Tensor]:
+        """The tokens after the last S block, in their buckets, and what the D blocks have added to each segment."""
+        segments = batch.segments
+        buckets: Iterable[Tensor] = self.embeddings(batch.ids, segments)
+        context = self.words.weight.new_zeros(())
+        working = (index for index in range(self.config.first_closing) if self.works(index))
+        for kind, run in groupby(working, key=self.config.kinds.__getitem__):
             if kind == "S":
-                tokens = batch.segments.map(partial(self._within, list(run)), tokens)
+                buckets = map(partial(self._within, list(run)), buckets, segments.masks)
             else:
-                vectors = self._vectors(tokens, context, batch.segments)
+                vectors = self._vectors(buckets := [*buckets], context, segments)
                 change = batch.sections.map(partial(self._across, list(run)), vectors) - vectors
-                tokens, context = tokens.index_add(0, batch.segments.starts, change), context + change
-        return tokens, context
+                buckets, context = map(_with_first_changed, buckets, segments.by_bucket(change)), context + change
+        return buckets, context
 
-    def _vectors(self, tokens: Tensor, context: Tensor, segments: Groups) -> Tensor:
+    def _vectors(self, buckets: Iterable[Tensor], context: Tensor, segments: Groups) -> Tensor:
         if self.config.pretrained_as_hat:
-            return tokens[segments.starts]
-        return segments.reduce(masked_mean, tokens) + context
+            return segments.in_order(map(first, buckets, segments.masks))
+        return segments.in_order(map(masked_mean, buckets, segments.masks)) + context
 
     def _within(self, run: Sequence[int], tokens: Tensor, mask: Tensor) -> Tensor:
         for index in run:
             tokens = self.blocks[index](tokens, mask)
         return tokens
+
+
+def _with_first_changed(tokens: Tensor, change: Tensor) -> Tensor:
+    return torch.cat([tokens[:, :1] + change[:, None], tokens[:, 1:]], dim=1)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice, pairwise, repeat
@@ -20,13 +20,18 @@ _WORD = regex.compile(
     rf"[\w--[{_UNSPACED}]]+(?:\+\+|#)?|[{_UNSPACED}]\p{{M}}*|\p{{Extended_Pictographic}}", regex.VERSION1
 )
 _UNSPACED_WORD = regex.compile(f"[{_UNSPACED}]")
-_ASCII_WORD = regex.compile(r"\w+(?:\+\+|#)?", regex.ASCII)
+_TO_SPACES = bytes(code if code > 127 or regex.match(r"[\w+#]", chr(code)) else ord(" ") for code in range(256))
 _PAIR = 1 << 32  # word i has the key i, and the pair (i, j) the key (i + 1) * _PAIR + j
+_TEXTS_AT_ONCE = 1024
 
 
 def words(text: str) -> list[str]:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
+    # The pattern is slow, so the text is first split at ASCII punctuation, and it sees only the pieces that need it.
+    pieces = folded.encode().translate(_TO_SPACES).decode().split()
+    if folded.isascii() and "#" not in folded and "+" not in folded:
+        return pieces
+    return [word for p in pieces for word in ((p,) if p.isascii() and p.isalnum() else _WORD.findall(p))]
 
 
 def terms(text: str) -> list[str]:
@@ -53,11 +58,13 @@ class NgramCounts:
     counts: sparse.csr_array  # [texts, n-grams]
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> Self:
+    def of(cls, texts: Sequence[str]) -> Self:
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        rows = [_ngrams(map(numbers.__getitem__, words(text))) for text in texts]
-        keys, columns = np.unique(np.concatenate([keys for keys, _ in rows]), return_inverse=True)
-        return cls(list(numbers), keys, _matrix([counts for _, counts in rows], columns, len(keys)))
+        parts = [*_counted(texts, lambda found: map(numbers.__getitem__, found))]
+        keys, columns = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
+        of_parts = np.split(columns.astype(np.int32), np.cumsum([len(keys) for keys, _ in parts]))
+        matrices = [_renumbered(counts, own, len(keys)) for (_, counts), own in zip(parts, of_parts, strict=False)]
+        return cls(list(numbers), keys, sparse.vstack(matrices, "csr"))
 
 
 @dataclass(frozen=True)
@@ -102,14 +109,12 @@ class Tfidf:
         return {word: number for number, word in enumerate(self.words)}
 
     def __call__(self, texts: Sequence[str]) -> sparse.csr_array:
-        counts, columns = [], []
-        for text in texts:
-            keys, times = _ngrams(map(self._numbers.get, words(text), repeat(len(self.words))))
+        matrices = []
+        for keys, counts in _counted(texts, lambda found: map(self._numbers.get, found, repeat(len(self.words)))):
             places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-            known = self.keys[places] == keys
-            counts.append(times[known])
-            columns.append(places[known])
-        return self._scaled(*_weighted(_matrix(counts, np.concatenate(columns), len(self.keys)), self.idf))
+            known = np.flatnonzero(self.keys[places] == keys)
+            matrices.append(_renumbered(counts[:, known], places[known].astype(np.int32), len(self.keys)))
+        return self._scaled(*_weighted(sparse.vstack(matrices, "csr"), self.idf))
 
     def _scaled(self, rows: sparse.csr_array, norms: Floats) -> sparse.csr_array:
         rows.data /= np.minimum(norms, self.longest).repeat(np.diff(rows.indptr))
@@ -119,13 +124,33 @@ class Tfidf:
 def _weighted(counts: sparse.csr_array, idf: Floats) -> tuple[sparse.csr_array, Floats]:
     """The counts, weighted in place, and the length of each row."""
     counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    return counts, np.sqrt(counts.power(2).sum(axis=1))
+    squares = sparse.csr_array((np.square(counts.data), counts.indices, counts.indptr), counts.shape)
+    return counts, np.sqrt(squares.sum(axis=1))
 
 
-def _ngrams(word_numbers: Iterable[int]) -> tuple[Ints, Ints]:
-    """The distinct keys in one text, and how often each occurs."""
-    numbers = np.fromiter(word_numbers, np.int64)
-    return np.unique(np.concatenate([numbers, (numbers[:-1] + 1) * _PAIR + numbers[1:]]), return_counts=True)
+def _counted(
+    texts: Sequence[str], numbered: Callable[[list[str]], Iterable[int]]
+) -> Iterator[tuple[Ints, sparse.csc_array]]:
+    """For some texts at a time, their distinct keys, rising, and [texts, those keys] counts."""
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        some = [np.fromiter(numbered(words(text)), np.int64) for text in texts[first : first + _TEXTS_AT_ONCE]]
+        numbers, rows = np.concatenate(some), np.arange(len(some)).repeat([*map(len, some)])
+        base, paired = numbers.max(initial=0) + 1, rows[1:] == rows[:-1]
+        pairs = ((numbers[:-1] + 1) * base + numbers[1:])[paired]
+        # With its text's row as the last digit, one sort both gathers and counts each n-gram.
+        cells = np.concatenate([numbers * len(some) + rows, pairs * len(some) + rows[1:][paired]])
+        cells, counts = np.unique(cells, return_counts=True)
+        ngrams, rows = np.divmod(cells, len(some))
+        starts = np.flatnonzero(np.diff(ngrams, prepend=-1, append=-2))  # of each n-gram's cells, and their end
+        # 32-bit indices, since liblinear takes no others.
+        arrays = counts.astype(np.float32), rows.astype(np.int32), starts.astype(np.int32)
+        before, last = np.divmod(ngrams[arrays[2][:-1]], base)
+        yield before * _PAIR + last, sparse.csc_array(arrays, shape=(len(some), len(last)))
+
+
+def _renumbered(counts: sparse.csc_array, columns: Ints, width: int) -> sparse.csr_array:
+    rows = counts.tocsr()
+    return sparse.csr_array((rows.data, columns[rows.indices], rows.indptr), shape=(rows.shape[0], width))
 
 
 def _alphabetical(all_words: list[str], keys: Ints) -> tuple[list[str], Ints]:
@@ -135,10 +160,3 @@ def _alphabetical(all_words: list[str], keys: Ints) -> tuple[list[str], Ints]:
     renumbered[np.array(used, dtype=np.int64) + 1] = np.arange(len(used)) + 1
     first, second = np.divmod(keys, _PAIR)
     return [all_words[number] for number in used], renumbered[first] * _PAIR + renumbered[second + 1] - 1
-
-
-def _matrix(counts: list[Ints], columns: Ints, width: int) -> sparse.csr_array:
-    # 32-bit indices, since liblinear takes no others.
-    starts = np.cumsum([0, *map(len, counts)], dtype=np.int32)
-    values = np.concatenate(counts, dtype=np.float32)
-    return sparse.csr_array((values, columns.astype(np.int32), starts), shape=(len(counts), width))

@@ -6,10 +6,12 @@ import numpy as np
 
 from wholedoc.core.arrays import Ints
 from wholedoc.nn.encoder import HatConfig
+from wholedoc.training.runtime import Runtime
 
 WORD_LAYER_TOKENS = 32_768  # in one backward pass
 
-_BACKWARD_COST = 2.2  # of a trained block, in forward passes
+_TRAINING_COST = 3.2  # of a block, in forward passes
+_INT8_SPEED = 1.5  # beside the format that is trained in
 _FEWEST_GRADIENT_TOKENS = 4096
 
 
@@ -22,14 +24,15 @@ def fair_share(lengths: Ints, affordable: float) -> float:
     return float(shares[(shares < rising).argmax()])
 
 
-def layers_to_tune(depth: int, reading: float, validating: float, seconds: float) -> int:
+def layers_to_tune(depth: int, reading: float, validating: float, seconds: float, runtime: Runtime) -> int:
     """As many upper layers as leave time for an epoch; or a third of them, for half an epoch; or none.
 
     `reading` and `validating` are the seconds of one pass without gradients over each part of the data.
     """
+    training = _TRAINING_COST * (_INT8_SPEED if runtime.dtype == "int8" else 1)
 
     def cost(layers: int, passes: float) -> float:
-        return passes * reading * (1 + _BACKWARD_COST * layers / depth) + validating
+        return passes * reading * (1 + (training - 1) * layers / depth) + validating
 
     fewest = max(depth // 3, 1)
     affordable = [layers for layers in range(fewest, depth + 1) if cost(layers, 1) <= seconds]

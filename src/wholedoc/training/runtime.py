@@ -1,21 +1,16 @@
 """The device and numeric format that a network runs in, chosen from the hardware."""
 
 from contextlib import AbstractContextManager, nullcontext
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
-from torch import nn
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.spec import Device, Dtype
-from wholedoc.nn.block import Block
 from wholedoc.nn.groups import Packing
 
-M = TypeVar("M", bound=nn.Module)
-
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -24,20 +19,28 @@ class Runtime:
     dtype: Dtype
 
     @classmethod
-    def choose(cls, device: Device = "auto", dtype: Dtype = "auto") -> Self:
+    def choose(cls, device: Device = "auto", dtype: Dtype = "auto", can_quantise: bool = True) -> Self:
         available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         name = next(name for name in available if available[name]) if device == "auto" else device
         if not available[name]:
             raise InputError(f"This machine, or this build of torch, has no {name} device. Leave out --device.")
-        return cls(torch.device(name), _native_dtype(name) if dtype == "auto" else dtype)
+        native = [one for one in native_formats(name) if can_quantise or one != "int8"]
+        if dtype == "int8" and dtype not in native:
+            raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with VNNI.")
+        return cls(torch.device(name), native[0] if dtype == "auto" else dtype)
 
     def __str__(self) -> str:
         return f"{self.device.type} in {self.dtype}"
 
     @property
+    def floats(self) -> torch.dtype:
+        """The format of matrix products. int8 is only for frozen blocks, and the rest takes the next best."""
+        return _FLOATS[native_formats("cpu")[1] if self.dtype == "int8" else self.dtype]
+
+    @property
     def packing(self) -> Packing:
         bucket_rows = {"cpu": 1536, "mps": 8192, "cuda": 65_536}[self.device.type]
-        return Packing(self.device, bucket_rows, multiple=1 if self.dtype == "fp32" else 8)
+        return Packing(self.device, bucket_rows, multiple=8)
 
     @property
     def batch_tokens(self) -> int:
@@ -58,22 +61,25 @@ class Runtime:
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Matrix products in the chosen format. Weights, residuals and norms stay in fp32."""
-        return nullcontext() if self.dtype == "fp32" else torch.autocast(self.device.type, _DTYPES[self.dtype])
-
-    def frozen(self, module: M) -> M:
-        """The module for use without gradients, its blocks' matrices converted once and not on every call."""
-        if self.dtype == "fp32":
-            return module
-        shared = {id(part): part for part in module.modules() if isinstance(part, nn.Embedding | nn.LSTM)}
-        copy = deepcopy(module, memo=shared)
-        for part in (part for block in copy.modules() if isinstance(block, Block) for part in block.children()):
-            if isinstance(part, nn.Linear):
-                part.to(_DTYPES[self.dtype])
-        return copy
+        return nullcontext() if self.floats == torch.float32 else torch.autocast(self.device.type, self.floats)
 
 
-def _native_dtype(device: str) -> Dtype:
+def native_formats(device: str) -> list[Dtype]:
+    """Fastest first. An emulated format is several times slower than fp32."""
     if device == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Emulated bf16 is several times slower than fp32.
-    return "bf16" if device == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+        return ["bf16", "fp16", "fp32"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["fp16", "fp32"]
+    on_cpu: dict[Dtype, bool] = {
+        "int8": has_onednn(torch.float32) and _has("avx512_vnni", "avx_vnni"),  # without them, its sums saturate
+        "bf16": _has("avx512_bf16"),
+    }
+    return [*(dtype for dtype, there in on_cpu.items() if there and device == "cpu"), "fp32"]
+
+
+def has_onednn(floats: torch.dtype) -> bool:
+    """Whether it is there, with kernels for that format on this CPU."""
+    needs = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}
+    return torch.backends.mkldnn.is_available() and floats in needs and _has(needs[floats])
+
+
+def _has(*instructions: str) -> bool:
+    return any(map(torch.cpu.get_capabilities().get, instructions))

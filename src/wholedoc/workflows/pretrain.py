@@ -67,7 +67,7 @@ class Outcome:
 def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool = False) -> Outcome:
     deadline, rng = Deadline(settings.spec.seconds), np.random.default_rng(settings.seed)
     check_destination(folder, overwrite)
-    runtime, kind = Runtime.choose(settings.device, settings.dtype), _PRETEXTS[settings.objective]
+    runtime, kind = Runtime.choose(settings.device, settings.dtype, can_quantise=False), _PRETEXTS[settings.objective]
     # Beside the output, since the usual place for temporary files may itself be memory.
     with torch.random.fork_rng(devices=[]), TemporaryFile(dir=nearest_folder(folder)) as file:
         torch.manual_seed(settings.seed)

@@ -20,6 +20,7 @@ from wholedoc.models import Fit, family_of
 from wholedoc.models.card import Summary
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.auto import best_fit
+from wholedoc.workflows.precision import in_safe_format
 
 
 def train(
@@ -55,7 +56,8 @@ def train_prepared(
     if summary.too_rare and summary.held_out:
         log.info(f"Learned, but too rare to evaluate: {listing(summary.too_rare)}.")
     (log.warning if summary.constant or not summary.held_out else log.info)(summary.verdict(spec.metric))
-    return TrainedModel(fit.spec, labels, fit.model, rule, summary, corpus.columns)
+    trained = TrainedModel(fit.spec, labels, fit.model, rule, summary, corpus.columns)
+    return in_safe_format(trained, split.labelled, fit.scores, deadline)
 
 
 def prepared(spec: Spec, corpus: Corpus) -> Spec:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from wholedoc.core.arrays import Floats
 from wholedoc.core.document import Document
 from wholedoc.core.folder import read_json, write_arrays, write_json
 from wholedoc.core.labels import Labels
-from wholedoc.core.spec import Spec
+from wholedoc.core.spec import Dtype, Spec
 from wholedoc.models import neural
 from wholedoc.models.graph.linking import Linker
 from wholedoc.models.graph.neighbours import Neighbours
@@ -79,6 +79,13 @@ class GraphModel:
         if self.scorer.linker.neighbours or isinstance(self.scorer.head, Ridge):
             held.append("dense vectors of the documents, labelled or not, which show what each is about")
         return "; ".join(held)
+
+    @property
+    def formats(self) -> list[Dtype]:
+        return self.encoder.formats
+
+    def in_format(self, dtype: Dtype) -> Self:
+        return replace(self, encoder=self.encoder.in_format(dtype))
 
     def scores(self, documents: Sequence[Document]) -> Floats:
         return self.scorer([document.text for document in documents], self.encoder.vectors(documents))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from wholedoc.core.arrays import Floats
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Labels
 from wholedoc.core.progress import Deadline
@@ -32,14 +33,14 @@ def check(spec: Spec, labels: Labels) -> None:
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     train, valid = (within_cap(part, WordReader(), spec) for part in (split.train, split.valid))
     both = train.followed_by(valid)
-    counts, targets = NgramCounts.of(document.text for document in both.documents), both.targets
+    counts, targets = NgramCounts.of([document.text for document in both.documents]), both.targets
 
     solving = Deadline()
     spec, model, features = _fit_first(len(train), counts, targets, train.labels, spec)
-    scores = model.scores_of(features[len(train) :])
+    scores = model.scores_of(features)
     if split.refit and len(valid) and deadline.left > solving.elapsed:
-        _, model, _ = _fit_first(len(train) + len(valid), counts, targets, train.labels, spec)
-    return Fit(spec, model, np.arange(len(valid)), scores)
+        _, model, _ = _fit_first(len(train) + len(valid), counts, targets, train.labels, spec, scores)
+    return Fit(spec, model, np.arange(len(valid)), scores[len(train) :])
 
 
 def fit_tfidf(counts: NgramCounts, rows: slice, labels: Labels) -> tuple[Tfidf, sparse.csr_array]:
@@ -50,7 +51,7 @@ def fit_tfidf(counts: NgramCounts, rows: slice, labels: Labels) -> tuple[Tfidf, 
 
 
 def _fit_first(
-    size: int, counts: NgramCounts, targets: sparse.csr_array, labels: Labels, spec: Spec
+    size: int, counts: NgramCounts, targets: sparse.csr_array, labels: Labels, spec: Spec, guesses: Floats | None = None
 ) -> tuple[Spec, LinearModel, sparse.csr_array]:
     """The spec with any learned tree, a model of the first `size` documents, and its features for all of them."""
     tfidf, features = fit_tfidf(counts, slice(size), labels)
@@ -61,4 +62,4 @@ def _fit_first(
         parents = spec.label_tree or learned_parents(solver.features, taught, labels.names, spec.seed)
         tree = Tree.of(parents, labels.names)
         return replace(spec, label_tree=parents), LinearModel(tfidf, *fit_tree(solver, taught, tree), tree), features
-    return spec, LinearModel(tfidf, *one_per_label(solver, taught)), features
+    return spec, LinearModel(tfidf, *one_per_label(solver, taught, guesses)), features

@@ -22,6 +22,7 @@ from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.neural.warm_start import encoder_for, encoder_of
 from wholedoc.models.neural.word_files import table_from_file
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
+from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.network import Network, Pooler, Posteriors
 from wholedoc.nn.pooling import (
     POOLS,
@@ -58,7 +59,7 @@ def check(spec: Spec, labels: Labels) -> None:
         check_word_vectors(path)
     elif spec.encoder != DEFAULT_ENCODER or spec.segment_length or spec.stride or spec.max_tokens or spec.window:
         with torch.random.fork_rng(devices=[]):
-            _pretrained(spec, texts=())
+            _runtime(spec, _pretrained(spec, texts=())[2])
 
 
 def untrained(spec: Spec, labels: Labels, texts: Iterable[str] = ()) -> tuple[Spec, NeuralModel]:
@@ -66,22 +67,28 @@ def untrained(spec: Spec, labels: Labels, texts: Iterable[str] = ()) -> tuple[Sp
 
     The rarer words of a file of word vectors are kept if they are in `texts`.
     """
-    runtime = Runtime.choose(spec.device, spec.dtype)
     spec, segmenter, source = _pretrained(spec, texts)
+    runtime = _runtime(spec, source)
     return spec, NeuralModel(segmenter, _network(spec, source, labels).to(runtime.device), runtime)
 
 
 def load(folder: Path, spec: Spec, labels: Labels) -> NeuralModel:
-    runtime = Runtime.choose(spec.device, spec.dtype)
     weights = load_file(folder / "model.safetensors")
     with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's random numbers
         table = weights.get("encoder.source.words.weight")
         source = encoder_of(HatConfig(**read_json(folder / "encoder.json"))) if table is None else WordTable(table)
         network = _network(spec, source, labels)
     network.load_state_dict(weights)
+    runtime = _runtime(spec, source)
     segmenter = segmenter_for(spec, Tokenizer.from_file(str(folder / "tokenizer.json")), source)
     graph = LabelGraph.load(folder, labels.names) if spec.head == "magnet" else None
     return NeuralModel(segmenter, network.to(runtime.device), runtime, graph)
+
+
+def _runtime(spec: Spec, source: Pretrained) -> Runtime:
+    if isinstance(source, WordTable):  # a word layer is in fp32, and there is nothing else
+        return Runtime.choose(spec.device, "fp32")
+    return Runtime.choose(spec.device, spec.dtype, can_quantise=isinstance(source, HatEncoder))
 
 
 def _word_file(spec: Spec) -> Path | None:

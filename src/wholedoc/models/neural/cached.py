@@ -11,6 +11,7 @@ from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.frozen import frozen
 from wholedoc.training.runtime import Runtime
 
 _VERSION = 1  # raise it when the same settings and weights come to give other vectors
@@ -54,8 +55,10 @@ class VectorCache:
 class CachingWordEncoder(WordEncoder):
     """For training on contextual states: the transformer reads a segment once, and not once in each epoch."""
 
-    def __init__(self, transformer: TransformerEncoder, plain: WordEncoder, runtime: Runtime) -> None:
-        super().__init__(runtime.frozen(transformer), plain.layer)
+    def __init__(
+        self, transformer: TransformerEncoder, plain: WordEncoder, segmenter: Segmenter, runtime: Runtime
+    ) -> None:
+        super().__init__(frozen(transformer, segmenter, runtime), plain.layer)
         self.states, self.packing = VectorCache(fingerprint(transformer, runtime), transformer.width), runtime.packing
 
     def words(self, batch: Batch) -> Tensor:

@@ -81,7 +81,7 @@ class Reader:
         encoder, cache = model.network.encoder, None
         if isinstance(encoder, TransformerEncoder):
             cache = VectorCache(fingerprint(encoder, model.runtime, model.reader), encoder.width)
-        return cls(model, model.runtime.frozen(encoder), rng, cache)
+        return cls(model, model.frozen(), rng, cache)
 
     def measure_speed(self, documents: Sequence[Document]) -> None:
         text = " ".join(document.text[:_TRIAL_CHARACTERS] for document in documents[:100])[:_TRIAL_CHARACTERS]

@@ -22,6 +22,7 @@ from wholedoc.models.neural.first_reading import Reader, every_label_first
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.neural.stages import Stages, Tokens, epochs_to_see
 from wholedoc.nn.encoder import TransformerEncoder
+from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.objectives import Examples
 from wholedoc.training.plan import fair_share, layers_to_tune
@@ -48,7 +49,7 @@ def tune_on_segments(
 
     seconds, speed = math.inf, math.inf
     if deadline.left < math.inf:
-        reader = Reader(model, model.runtime.frozen(encoder), np.random.default_rng())
+        reader = Reader(model, model.frozen(), np.random.default_rng())
         reader.measure_speed(train.documents)
         reading = (train.lengths.sum() + valid.lengths.sum()) / reader.speed
         seconds, speed = _FOR_BOTH * deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
@@ -85,21 +86,20 @@ def _tune(
     held_out = held_out.first(affordable)
     spec = replace(spec, head="linear", epochs=spec.epochs or epochs_to_see(4000, len(taught), fewest=1, most=10))
     depth, validating = encoder.config.depth, each * len(held_out)
-    layers = layers_to_tune(depth, each * len(taught), validating, clock.left * (1 - 2 * _FOR_PROBE))
+    layers = layers_to_tune(depth, each * len(taught), validating, clock.left * (1 - 2 * _FOR_PROBE), model.runtime)
     if not layers:
         return False
 
     log.info(f"Tuning the encoder on {len(taught):,} single segments, spread over every document.")
     network = model.network.of_segments(linear_head(encoder.width, len(labels)), labels.multi_label)
     stages = Stages(spec, network.to(model.runtime.device), model.runtime, labels.multi_label, rng)
-    best = _start_head(stages, encoder, (taught.first(affordable), held_out), clock)
-    stages.fine_tune(encoder, layers, (taught, held_out), clock.left - validating, best)
+    best = _start_head(stages, model.frozen(), (taught.first(affordable), held_out), clock)
+    stages.fine_tune(encoder, layers, model.reader, (taught, held_out), clock.left - validating, best)
     return True
 
 
-def _start_head(stages: Stages, encoder: TransformerEncoder, data: Tokens, clock: Deadline) -> Validation:
+def _start_head(stages: Stages, frozen: Encoder, data: Tokens, clock: Deadline) -> Validation:
     """On the encoder as it is: the gradients of a head that knows nothing would only damage it."""
-    frozen = stages.runtime.frozen(encoder)
     probe, check = (Examples(read(frozen, part.inputs, stages.runtime), part.targets) for part in data)
     stages.standardise(probe)
     return stages.train_head((probe, check), clock.left * _FOR_PROBE, "Starting a head on single segments")

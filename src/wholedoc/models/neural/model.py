@@ -1,9 +1,10 @@
 """A segmenter and a network: scoring with them, and their files."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,12 +15,14 @@ from wholedoc.core.document import Document
 from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
+from wholedoc.core.spec import Dtype, finer_than
 from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
+from wholedoc.training.frozen import frozen
 from wholedoc.training.reading import read
-from wholedoc.training.runtime import Runtime
+from wholedoc.training.runtime import Runtime, native_formats
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,24 @@ class NeuralModel:
         "From a file of word vectors it keeps the commonest words, and the rarer ones that the training text has"
     )
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Packed weights suit one CPU, and cannot be pickled.
+        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+
     @cached_property
     def _encoder(self) -> Encoder:
-        return self.runtime.frozen(self.network.encoder)
+        return self.frozen()
+
+    def frozen(self) -> Encoder:
+        """The encoder as it is now, in its fastest form."""
+        return frozen(self.network.encoder, self.reader, self.runtime)
+
+    @property
+    def formats(self) -> list[Dtype]:
+        return [self.runtime.dtype, *finer_than(self.runtime.dtype, native_formats(self.runtime.device.type))]
+
+    def in_format(self, dtype: Dtype) -> Self:
+        return replace(self, runtime=replace(self.runtime, dtype=dtype))
 
     def scores(self, documents: Sequence[Document]) -> Floats:
         return self._read(documents, partial(self.network, packing=self.runtime.packing)).numpy()

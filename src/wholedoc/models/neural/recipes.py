@@ -89,10 +89,12 @@ def _fit_over_segments(
 
     if spec.training == "end-to-end" and spec.epochs:
         reading, validating = taught.lengths.sum() / reader.speed, held_out.characters / reader.speed
-        depth = encoder.config.depth
-        if layers := layers_to_tune(depth, reading, validating, deadline.left * _FOR_LATER_STAGES):
+        seconds = deadline.left * _FOR_LATER_STAGES
+        if layers := layers_to_tune(encoder.config.depth, reading, validating, seconds, model.runtime):
             tokens = taught.as_tokens(model.reader), held_out.as_tokens(model.reader)
-            best = stages.fine_tune(encoder, layers, tokens, deadline.left * _FOR_LATER_STAGES - validating, best)
+            best = stages.fine_tune(
+                encoder, layers, model.reader, tokens, deadline.left * _FOR_LATER_STAGES - validating, best
+            )
         else:
             log.info(f"The encoder stays frozen: one pass over the data takes {duration(reading)}.")
     return np.array(held_out.rows), best
@@ -123,7 +125,7 @@ def _fit_over_words(
     stages: Stages, model: NeuralModel, plain: WordEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> tuple[Ints, Validation]:
     encoder = (
-        CachingWordEncoder(plain.source, plain, model.runtime)
+        CachingWordEncoder(plain.source, plain, model.reader, model.runtime)
         if isinstance(plain.source, TransformerEncoder)
         else plain
     )

@@ -18,7 +18,8 @@ from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.magnet import MagnetHead
 from wholedoc.nn.network import Network
 from wholedoc.nn.words import WordEncoder
-from wholedoc.text.segments import Segments
+from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.frozen import frozen_below
 from wholedoc.training.loop import Rates, Schedule, optimise
 from wholedoc.training.losses import loss_named, prior_logits
 from wholedoc.training.objectives import Classification, Examples, FromTokens, FromVectors, Task
@@ -92,14 +93,21 @@ class Stages:
         return self._run(FromVectors(self._task(data[0]), *data), schedule, best)
 
     def fine_tune(
-        self, encoder: TransformerEncoder, layers: int, data: Tokens, seconds: float, best: Validation
+        self,
+        encoder: TransformerEncoder,
+        layers: int,
+        segmenter: Segmenter,
+        data: Tokens,
+        seconds: float,
+        best: Validation,
     ) -> Validation:
         """With them that many of the encoder's upper layers."""
         epochs, rates = self.spec.epochs or 0, self._fine_tuning_rates(encoder, layers)
         log.info(f"Fine-tuning {layers} of {encoder.config.depth} layers, for up to {epochs} epochs.")
         schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
         budget = gradient_tokens(encoder.config, layers, self.runtime.activation_bytes)
-        return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
+        with frozen_below(encoder, layers, segmenter, self.runtime):
+            return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
 
     def train_word_layer(self, encoder: WordEncoder, data: Tokens, seconds: float) -> Validation:
         """The word layer, the pooler and the head together, all from nothing."""

@@ -1,0 +1,127 @@
+"""Blocks that only predict, on an x86 CPU: oneDNN's matrix products, on weights that are laid out for them once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from wholedoc.nn.block import Block
+
+_USUAL_ROWS = 1024  # oneDNN chooses a layout by it
+_POST_OPS = {None: ("none", ""), "gelu": ("gelu", "none"), "gelu_new": ("gelu", "tanh"), "relu": ("relu", "")}
+
+_HEADROOM = 1.25  # for inputs beyond any in the sample
+_LOUD_NEURONS = 32
+
+
+class PackedLinear(nn.Module):
+    """In fp32 on an AMD CPU this is twice as fast as the BLAS that torch would call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, floats: torch.dtype) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.to(floats), _USUAL_ROWS)
+        self.bias = bias.to(floats)
+
+    def forward(self, x: Tensor, activation: str | None = None) -> Tensor:
+        operation, variant = _POST_OPS[activation]
+        operands = x.to(self.bias.dtype), self.weight, self.bias
+        return torch.ops.mkldnn._linear_pointwise.default(*operands, operation, [], variant)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What a linear layer was given, on a sample of text. Each is [features]."""
+
+    least: Tensor
+    most: Tensor
+    mean: Tensor
+
+
+class Levels(nn.Module):
+    """Rounds each feature to one of 256 levels, `step` apart from `lowest` up.
+
+    They are fixed beforehand, so that a token's value never depends on the others in its batch.
+    """
+
+    def __init__(self, lowest: Tensor, step: Tensor) -> None:
+        super().__init__()
+        self.lowest, self.step = lowest, step
+        self._scale, self._shift = 1 / step, 0.5 - lowest / step
+
+    @classmethod
+    def around(cls, seen: Seen, quantile: float) -> Self:
+        """No feature's range is narrower than that quantile of them all: a quiet one may be so only in the sample."""
+        ranges = seen.most - seen.least + 1e-6
+        step = _HEADROOM * ranges.clamp(min=ranges.quantile(quantile)) / 255
+        return cls((seen.least + seen.most) / 2 - 127.5 * step, step)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Through int16, since torch's direct cast is not vectorised.
+        return torch.addcmul(self._shift, x.float(), self._scale).clamp_(0, 255).short().byte()
+
+
+class Int8Linear(nn.Module):
+    """Takes inputs that are rounded to `levels`. The weights have a scale for each output."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, levels: Levels, seen: Seen, gives: torch.dtype) -> None:
+        super().__init__()
+        self.levels, self.gives = levels, gives
+        scaled = weight * levels.step
+        self.scales = scaled.abs().amax(1).clamp(min=1e-20) / 127
+        rounded = scaled.div_(self.scales[:, None]).round_()
+        # Exact at the mean input, so that only an input's departure from it meets the weights' rounding.
+        self.bias = bias + weight @ seen.mean - self.scales * (rounded @ ((seen.mean - levels.lowest) / levels.step))
+        self.weight = torch.ops.onednn.qlinear_prepack(rounded.char(), [_USUAL_ROWS, weight.shape[1]])
+        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+
+    def forward(self, x: Tensor, activation: str | None = None, step: float = 1, zero: int = 0) -> Tensor:
+        """Where it `gives` uint8, that counts in `step`s, and `zero` stands for nought."""
+        operation, variant = _POST_OPS[activation]
+        x = x if x.dtype == torch.uint8 else self.levels(x)
+        operands = x, 1.0, 0, self.weight, self.scales, self.zero_points, self.bias
+        return torch.ops.onednn.qlinear_pointwise.default(*operands, step, zero, self.gives, operation, [], variant)
+
+
+class PackedBlock(Block):
+    """A block's own forward pass, on packed copies of its linear layers."""
+
+    def __init__(self, block: Block, floats: torch.dtype) -> None:
+        nn.Module.__init__(self)
+        self.heads, self.activation, self.gate = block.heads, block.activation, block.gate
+        for name, part in block.named_children():
+            self.add_module(name, PackedLinear(part.weight, part.bias, floats) if isinstance(part, nn.Linear) else part)
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return self.down(self.up(x, self.activation))
+
+
+class Int8Block(Block):
+    """The same in 8 bits. `seen` is by the names of the block's linear layers, and attention runs in `floats`.
+
+    The hidden layer stays in 8 bits between its two products, and so has one range for all its neurons. A few are
+    many times louder than the rest and would stretch it, so they stay in fp32 (Dettmers et al. 2022, arXiv:2208.07339).
+    """
+
+    def __init__(self, block: Block, seen: Mapping[str, Seen], floats: torch.dtype) -> None:
+        nn.Module.__init__(self)
+        self.heads, self.activation, self.gate = block.heads, block.activation, block.gate
+        self.attention_norm, self.output_norm = block.attention_norm, block.output_norm
+        for name, quantile, gives in ("qkv", 0.7, floats), ("mix", 1, torch.float32), ("up", 0.9, torch.uint8):
+            layer, levels = getattr(block, name), Levels.around(seen[name], quantile)
+            self.add_module(name, Int8Linear(layer.weight, layer.bias, levels, seen[name], gives))
+
+        up, down, hidden = block.up, block.down, seen["down"]
+        loud = hidden.most.argsort(descending=True).argsort() < min(_LOUD_NEURONS, up.out_features // 2)
+        self.loud_up = PackedLinear(up.weight[loud], up.bias[loud], torch.float32)
+        self.loud_down = PackedLinear(down.weight[:, loud], torch.zeros_like(down.bias), torch.float32)
+        least, most = hidden.least.min().clamp(max=0), hidden.most[~loud].max().clamp(min=1e-6)
+        step = (_HEADROOM * most - least) / 255
+        self.step, self.zero = float(step), int((-least / step).ceil())
+        levels = Levels(-self.zero * step, step)
+        self.add_module("down", Int8Linear(down.weight * ~loud, down.bias, levels, hidden, torch.float32))
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        quiet = self.down(self.up(x, self.activation, self.step, self.zero))
+        return quiet.add_(self.loud_down(self.loud_up(x, self.activation)))
