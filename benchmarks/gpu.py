@@ -10,10 +10,13 @@ import argparse
 import numpy as np
 import torch
 import transformers
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
 
 from wholedoc.core.layouts import resolve_layout
 from wholedoc.nn import HatConfig, HatEncoder, Network, PerLabelPooler
-from wholedoc.text.segments import Segments
+from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.frozen import frozen
 from wholedoc.training.reading import read
 from wholedoc.training.runtime import Runtime
 
@@ -32,7 +35,10 @@ def our_jobs(ids, layers, runtime):
     config = HatConfig(resolve_layout("interleaved", layers), 50265, 768, 12, 3072, 512, 512)
     pooler = PerLabelPooler(config.width)
     network = Network(HatEncoder(config), pooler, torch.nn.Linear(pooler.features, 2)).to(runtime.device)
-    encoder, documents = runtime.frozen(network.encoder), [as_segments(row) for row in ids.cpu().numpy()]
+    encoder, documents = (
+        frozen(network.encoder, Segmenter(Tokenizer(BPE())), runtime),
+        [as_segments(row) for row in ids.cpu().numpy()],
+    )
 
     @torch.no_grad()
     def prediction():
@@ -43,7 +49,7 @@ def our_jobs(ids, layers, runtime):
 
 def peer_jobs(ids, config, runtime):
     """In our numeric format, and without dropout, as we are."""
-    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[runtime.dtype]
+    dtype = runtime.floats
     config.hidden_dropout_prob = config.attention_probs_dropout_prob = 0.0
     return (
         rivals.peer_prediction(rivals.peer(config, runtime.device, dtype), ids),
@@ -59,7 +65,7 @@ def main():
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--layers", type=int, help="fewer than the real models have, to try the script out")
     arguments = parser.parse_args()
-    runtime = Runtime.choose(arguments.device)
+    runtime = Runtime.choose(arguments.device, can_quantise=False)
     ids = torch.randint(10, 50_000, (arguments.documents, arguments.tokens), device=runtime.device)
     depth = {"num_hidden_layers": arguments.layers} if arguments.layers else {}
     models = {

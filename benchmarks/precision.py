@@ -11,6 +11,8 @@ import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from wholedoc import Classifier, load
 from wholedoc.core.corpus import Corpus
 from wholedoc.metrics.scores import Tally
@@ -27,20 +29,22 @@ def main():
     parser.add_argument("--only", nargs="+", default=["ohsumed", "reuters", "toxic", "amazon"])
     parser.add_argument("--model", default="hat")
     arguments = parser.parse_args()
-    formats = native_formats("cpu")
-    print_header("Corpus", "Chosen", *(f"Kept by {f}" for f in formats[:-1]), *(f"Micro-F1 in {f}" for f in formats))
+    formats = ["auto", *native_formats("cpu")]
+    print_header("Corpus", "`auto` is", "Read again", *(f"Kept by `{f}`" for f in formats[:-1]), "Micro-F1", "In fp32")
     for name in arguments.only:
         rows = random.Random(0).sample(read_rows(arguments.data / name / "train.jsonl.xz"), TRAINING + OTHERS)
         texts, labels = [row["text"] for row in rows], [row.get("labels", row.get("label")) for row in rows]
         with TemporaryDirectory() as os.environ["WHOLEDOC_CACHE"], TemporaryDirectory() as scratch:
             fitted = Classifier(arguments.model, training="frozen", device="cpu").fit(texts[OTHERS:], labels[OTHERS:])
             fitted.save(folder := Path(scratch, "model"))
-            chosen = [load(folder, device="cpu", dtype=f).predictions(texts[:OTHERS]).chosen for f in formats]
-        known = fitted.model_.labels
-        truth = Corpus.of(texts[:OTHERS], labels[:OTHERS]).aligned_with(known).truth[:, : len(known)]
-        kept = ((some == chosen[-1]).all(axis=1).mean() for some in chosen[:-1])
-        scores = (Tally.of(truth, some, known.multi_label).score("micro_f1") for some in chosen)
-        print_row(name, fitted.model_.summary.coarsest, *percent(*kept, *scores))
+            answers = [load(folder, device="cpu", dtype=f).predictions(texts[:OTHERS]) for f in formats]
+        trained, (auto, *_, exact) = fitted.model_, answers
+        dtype = next((f for f in formats if f in trained.summary.close_calls), "fp32")
+        again = np.isclose(auto.probabilities, exact.probabilities, atol=0, rtol=1e-4).all(axis=1).mean()
+        kept = ((some.chosen == exact.chosen).all(axis=1).mean() for some in answers[:-1])
+        truth = Corpus.of(texts[:OTHERS], labels[:OTHERS]).aligned_with(trained.labels).truth[:, : len(trained.labels)]
+        scores = (Tally.of(truth, some.chosen, trained.labels.multi_label).score("micro_f1") for some in (auto, exact))
+        print_row(name, dtype, *percent(again, *kept, *scores))
 
 
 if __name__ == "__main__":

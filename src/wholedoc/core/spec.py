@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
@@ -40,7 +40,6 @@ Loss = Literal["cross-entropy", "class-balanced", "asymmetric"]
 Solver = Literal["svm", "logistic"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Dtype = Literal["auto", "fp32", "bf16", "fp16", "int8"]
-_COARSEST_FIRST: tuple[Dtype, ...] = "int8", "bf16", "fp16", "fp32"
 # A file's path until it is read, and then a mapping from labels to strings. A flag can only be the first.
 if TYPE_CHECKING:
     PerLabel = Any
@@ -144,10 +143,6 @@ class Spec:
     @property
     def edge_kinds(self) -> list[str]:
         return self.edges.split(",") if self.edges else []
-
-
-def finer_than(dtype: Dtype, formats: Sequence[Dtype]) -> list[Dtype]:
-    return [other for other in formats if _COARSEST_FIRST.index(other) > _COARSEST_FIRST.index(dtype)]
 
 
 def flag(setting: str) -> str:

@@ -52,6 +52,15 @@ class DecisionRule:
         favoured = probabilities if self.favours is None else probabilities * self.favours
         return np.arange(favoured.shape[1]) == favoured.argmax(axis=1)[:, None]
 
+    def margins(self, scores: Floats) -> Floats:
+        """[documents]: how far, in logits, each is from another decision."""
+        logits = self.logits(scores)
+        if self.thresholds is not None:
+            thresholds = self.thresholds.clip(1e-9, 1 - 1e-9)
+            return np.abs(logits - np.log(thresholds / (1 - thresholds))).min(axis=1)
+        second, best = np.sort(logits if self.favours is None else logits + np.log(self.favours), axis=1)[:, -2:].T
+        return best - second
+
     def to_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 

@@ -42,8 +42,8 @@ class Rounded(Model, Protocol):
     """A model that may compute in less than full precision."""
 
     @property
-    def formats(self) -> list[Dtype]:
-        """The one that it computes in, and the finer ones that its device has."""
+    def formats(self) -> Sequence[Dtype]:
+        """Those that its device has, fastest first. The last is fp32."""
 
     def in_format(self, dtype: Dtype) -> Self: ...
 

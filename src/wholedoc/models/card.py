@@ -1,7 +1,7 @@
 """What a model was trained on and how it did, and the model card that says so."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Dtype, Spec
@@ -24,7 +24,8 @@ class Summary:
     majority_score: float | None
     constant: bool
     segments: int | None = None  # where it is they that have the labels
-    coarsest: Dtype = "fp32"  # the format that was shown to decide as fp32 does
+    # For each format that was shown to be safe, the margin under which a document is read again in fp32.
+    close_calls: dict[Dtype, float] = field(default_factory=dict)
 
     @property
     def frequencies(self) -> list[float]:

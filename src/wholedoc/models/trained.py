@@ -14,7 +14,7 @@ from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
-from wholedoc.core.spec import Device, Dtype, Spec, finer_than
+from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import option_numbers
 from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Model, Rounded, family_of, within_cap
@@ -29,6 +29,18 @@ class TrainedModel:
     rule: DecisionRule
     summary: Summary
     columns: Columns
+    exact: Model | None = None  # the model in fp32, for the documents whose margin is under `close`
+    close: float = 0
+
+    def in_fastest_safe_format(self) -> Self:
+        """Unless the user named one."""
+        if self.spec.dtype != "auto" or not isinstance(self.model, Rounded):
+            return self
+        exact = self.model.in_format("fp32")
+        for dtype in self.model.formats:
+            if (close := self.summary.close_calls.get(dtype)) is not None:
+                return replace(self, model=self.model.in_format(dtype), exact=exact, close=close)
+        return replace(self, model=exact)
 
     def labels_for(self, corpus: Corpus) -> Labels:
         """A choice may have more options than any in training had."""
@@ -42,8 +54,7 @@ class TrainedModel:
             log.warning(f"{empty.sum():,} of the documents have no text, and get the labels' training frequencies.")
             probabilities[empty[owners]] = self.summary.frequencies
         if not empty.all():
-            scores = self.model.scores(readable.select(~empty).documents)[:, : len(labels)]
-            probabilities[~empty[owners]] = self.rule.probabilities(scores)
+            probabilities[~empty[owners]] = self.rule.probabilities(self._scores(readable.select(~empty), len(labels)))
         return Predictions(
             [corpus.ids[row] for row in owners.tolist()],
             labels,
@@ -54,6 +65,14 @@ class TrainedModel:
             np.arange(len(owners)) - np.searchsorted(owners, owners) if self.spec.task == "segments" else None,
             [document.options for document in corpus.documents] if self.spec.task == "choice" else None,
         )
+
+    def _scores(self, corpus: Corpus, labels: int) -> Floats:
+        scores = self.model.scores(corpus.documents)[:, :labels]
+        if self.exact is not None:
+            starts = np.cumsum(corpus.answers) - corpus.answers
+            if (close := np.logical_or.reduceat(self.rule.margins(scores) < self.close, starts)).any():
+                scores[close.repeat(corpus.answers)] = self.exact.scores(corpus.select(close).documents)[:, :labels]
+        return scores
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         manifest = {
@@ -76,9 +95,7 @@ class TrainedModel:
             labels, summary = _labels(manifest), Summary(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
             model = family_of(spec).load(folder, spec, labels)
-            if dtype == "auto" and isinstance(model, Rounded):
-                model = model.in_format(next(f for f in model.formats if not finer_than(f, [summary.coarsest])))
-            return cls(spec, labels, model, rule, summary, Columns(**manifest["columns"]))
+            return cls(spec, labels, model, rule, summary, Columns(**manifest["columns"])).in_fastest_safe_format()
 
 
 def saved_label_graph(folder: Path) -> LabelGraph:

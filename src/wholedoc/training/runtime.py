@@ -17,6 +17,7 @@ _FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class Runtime:
     device: torch.device
     dtype: Dtype
+    formats: tuple[Dtype, ...] = ("fp32",)  # that it could take instead, fastest first
 
     @classmethod
     def choose(cls, device: Device = "auto", dtype: Dtype = "auto", can_quantise: bool = True) -> Self:
@@ -27,7 +28,8 @@ class Runtime:
         native = [one for one in native_formats(name) if can_quantise or one != "int8"]
         if dtype == "int8" and dtype not in native:
             raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with VNNI.")
-        return cls(torch.device(name), native[0] if dtype == "auto" else dtype)
+        formats: tuple[Dtype, ...] = ("fp32",) if dtype == "fp32" else tuple(native)
+        return cls(torch.device(name), formats[0] if dtype == "auto" else dtype, formats)
 
     def __str__(self) -> str:
         return f"{self.device.type} in {self.dtype}"

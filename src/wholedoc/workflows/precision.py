@@ -1,6 +1,10 @@
-"""A trained model predicts in less than full precision only where that is shown to leave its decisions alone."""
+"""A model predicts in less than full precision only where that is shown to leave its decisions alone.
+
+Rounding can only turn a close call, so those documents are read again in fp32. Here it is measured how close that is.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,50 +16,59 @@ from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Rounded
 from wholedoc.models.trained import TrainedModel
 
-UNCHANGED = 0.995
+FEWEST_UNCHANGED = 0.995
+MOST_READ_AGAIN = 0.2  # beyond it, a finer format is faster
 
 _FEWEST_DOCUMENTS, _MOST_DOCUMENTS = 16, 64
 _MOST_CHARACTERS = 3000  # of each. Errors average out over a longer text, so its opening is the harder test
-_MOST_SCORES = 200_000
+_MOST_SCORES = 100_000
+_ERRORS_COVERED = 0.9
+
+
+class Trial(NamedTuple):
+    close: float  # the margin under which a document is read again
+    read_again: float  # shares of the decisions
+    unchanged: float
 
 
 def in_safe_format(trained: TrainedModel, corpus: Corpus, held_out: Floats, deadline: Deadline) -> TrainedModel:
-    """In the coarsest format that keeps enough of fp32's decisions, unless the user named one.
-
-    `held_out` are the model's scores for documents that it did not learn from.
-    """
+    """`held_out` are the model's scores for documents that it did not learn from."""
     model = trained.model
-    if not isinstance(model, Rounded) or model.formats == ["fp32"]:
+    if not isinstance(model, Rounded) or len(model.formats) == 1:
         return trained
     documents, exact = _scored_sample(trained, model.in_format("fp32"), corpus, deadline)
-    margins = np.concatenate([exact, held_out])[: max(_MOST_SCORES // len(trained.labels), len(exact))]
+    others = held_out[: _MOST_SCORES // len(trained.labels)]
+    close_calls = {}
     for dtype in model.formats[:-1]:
-        rounded = model.in_format(dtype)
-        share = unchanged_share(trained.rule, margins, rounded.scores(documents)[:, : exact.shape[1]] - exact)
-        log.info(f"{dtype} keeps {share:.2%} of the decisions that fp32 makes, and {UNCHANGED:.1%} are needed.")
-        if share >= UNCHANGED:
-            summary = replace(trained.summary, coarsest=dtype)
-            return replace(trained, model=rounded if trained.spec.dtype == "auto" else model, summary=summary)
-    return replace(trained, model=model.in_format("fp32")) if trained.spec.dtype == "auto" else trained
+        trial = tried(trained.rule, exact, model.in_format(dtype).scores(documents)[:, : exact.shape[1]], others)
+        read_again = 1 - (1 - trial.read_again) ** corpus.answers.mean()  # a document may hold several decisions
+        log.info(f"{dtype} keeps {trial.unchanged:.1%} of fp32's decisions, with {read_again:.0%} read again in fp32.")
+        if trial.unchanged >= FEWEST_UNCHANGED and read_again <= MOST_READ_AGAIN:
+            close_calls[dtype] = trial.close
+    return replace(trained, summary=replace(trained.summary, close_calls=close_calls)).in_fastest_safe_format()
 
 
-def unchanged_share(rule: DecisionRule, scores: Floats, errors: Floats) -> float:
-    """Of the documents whose label, or whole set of labels, stays the same.
+def tried(rule: DecisionRule, exact: Floats, rounded: Floats, others: Floats) -> Trial:
+    """A decision is a label, or a whole set of labels.
 
-    Counting changes directly would take thousands of documents. So each error that was measured on one document
-    is tried on the scores of all, which show how many lie close to a decision.
+    Counting the changed ones directly would take thousands of documents. So each error that was measured on one is
+    also tried on the scores of the `others`, which show how many lie near a decision.
     """
-    if not np.isfinite(errors).all():
-        return 0
-    errors = errors[np.linspace(0, len(errors) - 1, min(len(errors), _MOST_DOCUMENTS)).astype(int)]
-    before = rule.choose(rule.probabilities(scores))
-    return float(np.mean([(rule.choose(rule.probabilities(scores + e)) == before).all(axis=1) for e in errors]))
+    if not np.isfinite(rounded).all():
+        return Trial(0, 0, 0)
+    close = float(np.quantile(np.abs(rule.margins(rounded) - rule.margins(exact)), _ERRORS_COVERED))
+    scores = np.concatenate([exact, others])
+    before, again, unchanged = rule.choose(rule.probabilities(scores)), [], []
+    for error in (rounded - exact)[:: max(len(exact) // _MOST_DOCUMENTS, 1)]:
+        again.append(rule.margins(scores + error) < close)
+        unchanged.append(again[-1] | (rule.choose(rule.probabilities(scores + error)) == before).all(axis=1))
+    return Trial(close, float(np.mean(again)), float(np.mean(unchanged)))
 
 
 def _scored_sample(
     trained: TrainedModel, model: Rounded, corpus: Corpus, deadline: Deadline
 ) -> tuple[list[Document], Floats]:
-    """As many documents as there is time for."""
+    """As many documents as there is time for, here and in the other formats."""
     rows = np.random.default_rng(trained.spec.seed).permutation(len(corpus))[:_MOST_DOCUMENTS]
     waiting = [corpus.documents[row].up_to(_MOST_CHARACTERS) for row in rows]
     if trained.spec.max_tokens:
@@ -63,6 +76,6 @@ def _scored_sample(
     clock, scores = Deadline(), []
     for first in range(0, len(waiting), _FEWEST_DOCUMENTS):
         scores.append(model.scores(waiting[first : first + _FEWEST_DOCUMENTS])[:, : len(trained.labels)])
-        if deadline.left < 2 * clock.elapsed:
+        if deadline.left < 3 * clock.elapsed:
             break
     return waiting[: len(scores) * _FEWEST_DOCUMENTS], np.concatenate(scores)

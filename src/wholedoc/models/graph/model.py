@@ -81,7 +81,7 @@ class GraphModel:
         return "; ".join(held)
 
     @property
-    def formats(self) -> list[Dtype]:
+    def formats(self) -> Sequence[Dtype]:
         return self.encoder.formats
 
     def in_format(self, dtype: Dtype) -> Self:

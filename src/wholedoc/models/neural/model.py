@@ -15,14 +15,14 @@ from wholedoc.core.document import Document
 from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
-from wholedoc.core.spec import Dtype, finer_than
+from wholedoc.core.spec import Dtype
 from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.frozen import frozen
 from wholedoc.training.reading import read
-from wholedoc.training.runtime import Runtime, native_formats
+from wholedoc.training.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class NeuralModel:
         return frozen(self.network.encoder, self.reader, self.runtime)
 
     @property
-    def formats(self) -> list[Dtype]:
-        return [self.runtime.dtype, *finer_than(self.runtime.dtype, native_formats(self.runtime.device.type))]
+    def formats(self) -> Sequence[Dtype]:
+        return self.runtime.formats
 
     def in_format(self, dtype: Dtype) -> Self:
         return replace(self, runtime=replace(self.runtime, dtype=dtype))
