@@ -22,8 +22,7 @@ from wholedoc.training.runtime import Runtime
 
 import rivals
 from harness import median_seconds, print_header, print_row
-
-ROOM = 126  # a segment's real tokens
+from rivals import ROOM
 
 
 def as_segments(ids):
@@ -35,10 +34,8 @@ def our_jobs(ids, layers, runtime):
     config = HatConfig(resolve_layout("interleaved", layers), 50265, 768, 12, 3072, 512, 512)
     pooler = PerLabelPooler(config.width)
     network = Network(HatEncoder(config), pooler, torch.nn.Linear(pooler.features, 2)).to(runtime.device)
-    encoder, documents = (
-        frozen(network.encoder, Segmenter(Tokenizer(BPE())), runtime),
-        [as_segments(row) for row in ids.cpu().numpy()],
-    )
+    encoder = frozen(network.encoder, Segmenter(Tokenizer(BPE())), runtime)  # only int8 would use the tokenizer
+    documents = [as_segments(row) for row in ids.cpu().numpy()]
 
     @torch.no_grad()
     def prediction():

@@ -9,20 +9,25 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from wholedoc import Classifier
+from wholedoc import Classifier, Document
 from wholedoc.core.cache import digest
 from wholedoc.models.graph.model import GraphModel
 from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.trained import TrainedModel
 from wholedoc.nn.batch import filled
+from wholedoc.nn.packed import Int8Linear, Levels, PackedLinear, Seen
 from wholedoc.training.reading import read
+from wholedoc.training.runtime import Runtime, has_onednn, native_formats
 
 DRAWS = 3
 TEST_SAMPLE = slice(None, None, 4)  # for a peer that would take too long on every document
@@ -39,6 +44,12 @@ def wholedoc(*arguments, cache=None):
         environment = os.environ | {"WHOLEDOC_CACHE": str(cache or empty)}
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=environment).stdout
         return output, time.perf_counter() - start
+
+
+@contextmanager
+def empty_cache():
+    with TemporaryDirectory() as folder, patch.dict(os.environ, WHOLEDOC_CACHE=folder):
+        yield
 
 
 def train_each(runs, data, output):
@@ -125,6 +136,36 @@ def median_seconds(jobs, rounds):
                 torch.cuda.synchronize()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def product_rates():
+    """Operations a second in a large matrix product, by format: no model can go faster."""
+    x, weight, bias, jobs = torch.rand(1024, 768), torch.rand(3072, 768), torch.zeros(3072), {}
+    for name in native_formats("cpu"):
+        floats = Runtime.choose("cpu", name).floats
+        if name == "int8":
+            levels = Levels.around(seen := Seen(x.amin(0), x.amax(0), x.mean(0)), quantile=1)
+            jobs[name] = partial(Int8Linear(weight, bias, levels, seen, torch.uint8), levels(x))
+        elif has_onednn(floats):
+            jobs[name] = partial(PackedLinear(weight, bias, floats), x.to(floats))
+        else:
+            jobs[name] = partial(torch.nn.functional.linear, x, weight)
+    return {name: 2 * len(x) * weight.numel() / seconds for name, seconds in median_seconds(jobs, 25).items()}
+
+
+def openings(model, texts, tokens, count):
+    """The first `tokens` tokens of each of `count` texts that have as many."""
+    documents = [Document(text) for text in texts if len(text) > 7 * tokens][:count]
+    return [d.up_to(end) for d, end in zip(documents, model.reader.ends_of_first(tokens, documents), strict=True)]
+
+
+@torch.no_grad()
+def with_gates_open(model):
+    """As after fine-tuning, so that no block is skipped. They open too little to change a score."""
+    for name, parameter in model.network.named_parameters():
+        if name.endswith("gate"):
+            parameter += 1e-9
+    return model
 
 
 def percent(*fractions):

@@ -17,8 +17,7 @@ from wholedoc.core.spec import Spec
 from wholedoc.models.neural.assembly import untrained
 
 import rivals
-from harness import median_seconds, print_header, print_row, read_rows
-from speed import openings
+from harness import median_seconds, openings, print_header, print_row, read_rows, with_gates_open
 
 MINI = {"from_scratch": True, "vocabulary": 4000, "window": 1024}
 MODELS = {name: {"layout": name} for name in NAMED if name != "base"} | {"Longformer": {"model": "longformer"}}
@@ -48,6 +47,7 @@ def costs(texts, rulings, scratch, rounds):
     for name, settings in MODELS.items():
         shape = {"window": 4096} if name == "Longformer" else settings | {"warm_start": "none"}
         _, model = untrained(Spec(encoder=str(source), segmenter="fixed", device="cpu", **shape), Labels((0, 1)))
+        with_gates_open(model)
         documents = openings(model, rulings, TOKENS, count=1)
         jobs[name, "predict"] = lambda model=model, documents=documents: model.scores(documents)
         jobs[name, "train"] = rivals.our_training(model.network, model.runtime, model.reader(documents))

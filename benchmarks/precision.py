@@ -6,7 +6,6 @@ Both the training documents and the others are drawn from each corpus's training
 """
 
 import argparse
-import os
 import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,7 @@ from wholedoc.core.corpus import Corpus
 from wholedoc.metrics.scores import Tally
 from wholedoc.training.runtime import native_formats
 
-from harness import percent, print_header, print_row, read_rows
+from harness import empty_cache, percent, print_header, print_row, read_rows
 
 TRAINING, OTHERS = 2000, 1000
 
@@ -34,7 +33,7 @@ def main():
     for name in arguments.only:
         rows = random.Random(0).sample(read_rows(arguments.data / name / "train.jsonl.xz"), TRAINING + OTHERS)
         texts, labels = [row["text"] for row in rows], [row.get("labels", row.get("label")) for row in rows]
-        with TemporaryDirectory() as os.environ["WHOLEDOC_CACHE"], TemporaryDirectory() as scratch:
+        with empty_cache(), TemporaryDirectory() as scratch:
             fitted = Classifier(arguments.model, training="frozen", device="cpu").fit(texts[OTHERS:], labels[OTHERS:])
             fitted.save(folder := Path(scratch, "model"))
             answers = [load(folder, device="cpu", dtype=f).predictions(texts[:OTHERS]) for f in formats]

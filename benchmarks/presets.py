@@ -1,75 +1,56 @@
-"""Each network's speed on Reuters stories, beside the limit that its matrix products set.
+"""Every preset's prediction through Python and the command line, on short, long and mixed-length texts.
 
-python benchmarks/presets.py DATA_FOLDER
+python benchmarks/presets.py DATA_FOLDER [--only hat bertg] [--characters 300000]
+
+The command's seconds include starting Python and loading the model.
 """
 
 import argparse
-import os
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
+from wholedoc import load
+from wholedoc.core.presets import PRESETS
+from wholedoc.nn.batch import filled
 
-from wholedoc import Document
-from wholedoc.core.labels import Labels
-from wholedoc.core.presets import PRESETS, with_defaults
-from wholedoc.core.spec import Spec
-from wholedoc.models.neural.assembly import untrained
-from wholedoc.models.neural.cached import CachingWordEncoder
-from wholedoc.nn import HatEncoder
+from harness import median_seconds, print_header, print_row, read_rows, wholedoc, write_rows
 
-import rivals
-from harness import median_seconds, print_header, print_row, read_rows
-from speed import matrix_product_rates
-
-BATCH = 32
+GROUPS = "rec.sport.hockey", "sci.space", "talk.politics.mideast", "comp.windows.x"
+TRAINING_POSTS = 200
 
 
-def multiplications(part, segments):
-    """In one forward pass of an encoder or a word layer."""
-    lengths = [int(length) for document in segments for length in document.lengths]
-    if not isinstance(part, HatEncoder):
-        return sum(lengths) * sum(weight.numel() for weight in part.parameters() if weight.ndim == 2)
-    width, hidden = part.config.width, part.config.hidden
-    per_layer = sum(length * width * (4 * width + 2 * hidden + 2 * length) for length in lengths)
-    return per_layer * part.config.kinds.count("S")
-
-
-def row(name, texts, rate, rounds):
-    spec, model = untrained(with_defaults(Spec(model=name, device="cpu")), Labels((0, 1)))
-    documents = [Document(text) for text in texts]
-    if spec.max_tokens:
-        documents = [*map(Document.up_to, documents, model.reader.ends_of_first(spec.max_tokens, documents))]
-    network, segments = model.network, model.reader(documents)
-    reading = multiplications(network.source, segments) if isinstance(network.source, HatEncoder) else 0
-    work = {"prediction": reading, "training": 3 * reading}
-    if spec.word_layer:  # no gradient reaches the word vectors, and after the first epoch they come from the cache
-        layer = multiplications(network.encoder.layer, segments)
-        work = {"prediction": reading + layer, "training": 2 * layer}
-    seconds = median_seconds({"prediction": lambda: model.scores(documents)}, rounds)
-    if spec.word_vectors == "contextual":
-        network.encoder = CachingWordEncoder(network.source, network.encoder, model.runtime)
-    seconds |= median_seconds({"training": rivals.our_training(network, model.runtime, segments)}, rounds)
-    return [
-        cell
-        for job in work
-        for cell in (f"{len(texts) / seconds[job]:,.0f}", f"{2 * work[job] / seconds[job] / rate:.0%}")
-    ]
+def corpora(data, characters):
+    posts = read_rows(data / "20newsgroups/test.jsonl.xz")
+    texts = {
+        "Short": [row["text"].partition("Subject:")[2].partition("\n")[0].strip() or "none" for row in posts],
+        "Long": [row["text"] for row in read_rows(data / "echr/validation.jsonl.xz") if len(row["text"]) > 20_000],
+        "Mixed": [row["text"] for row in posts if row["label"] in GROUPS][::7],
+    }
+    return {name: some[next(filled([*map(len, some)], characters))] for name, some in texts.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", nargs="+", default=[name for name in PRESETS if PRESETS[name].family == "neural"])
+    parser.add_argument("--characters", type=int, default=300_000, help="of each kind of text")
+    parser.add_argument("--only", nargs="+", default=[name for name in PRESETS if name != "one-vs-rest"])
     arguments = parser.parse_args()
-    texts = [row["text"] for row in read_rows(arguments.data / "reuters/train.jsonl.xz")[::200][:BATCH]]
-    rate = max(matrix_product_rates().values())
-    torch.manual_seed(0)
-    print_header("Model", "Prediction, documents/s", "Of the limit", "Training, documents/s", "Of the limit")
-    with TemporaryDirectory() as os.environ["WHOLEDOC_CACHE"]:
+    texts = corpora(arguments.data, arguments.characters)
+    posts = [row for row in read_rows(arguments.data / "20newsgroups/train.jsonl.xz") if row["label"] in GROUPS]
+    posts = [row | {"text": row["text"][:1000]} for row in posts[:: len(posts) // TRAINING_POSTS]]
+    print_header("Model", "`train --epochs 1`", *(f"{kind}: {door}" for door in ("Python", "CLI") for kind in texts))
+    with TemporaryDirectory() as scratch:
+        train = write_rows(Path(scratch, "train.jsonl"), posts)
+        files = [write_rows(Path(scratch, f"{kind}.jsonl"), [{"text": t} for t in texts[kind]]) for kind in texts]
         for name in arguments.only:
-            print_row(name, *row(name, texts, rate, arguments.rounds))
+            _, training = wholedoc(
+                "train", train, "-o", (folder := Path(scratch, name)), "--model", name, "--epochs", 1
+            )
+            model = load(folder)
+            warm = median_seconds({kind: partial(model.predict, some) for kind, some in texts.items()}, rounds=1)
+            cold = [wholedoc("predict", folder, file)[1] for file in files]
+            print_row(f"`{name}`", f"{training:.0f}", *(f"{s:.2f}" for s in warm.values()), *(f"{s:.1f}" for s in cold))
 
 
 if __name__ == "__main__":
