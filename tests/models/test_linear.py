@@ -2,9 +2,12 @@ import random
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from wholedoc import Classifier, load
+from wholedoc.core.spec import Spec
 from wholedoc.models.linear.chain import Chain
+from wholedoc.models.linear.solving import Solver
 from wholedoc.models.linear.tree import Tree
 
 TOPICS = {"oats": "farm", "rye": "farm", "tin": "mine", "zinc": "mine"}
@@ -50,3 +53,17 @@ def test_a_given_tree_is_followed_and_saved(tmp_path):
     clf = load(tmp_path / "model")
     assert clf.label_tree == {"oats": "x", "tin": "x", "rye": "y", "x": "top", "zinc": ""}
     assert clf.score(*reports()) == 1
+
+
+@pytest.mark.parametrize("guess", [None, "good", "misleading"])
+def test_an_svm_on_the_documents_near_its_boundary_equals_one_on_all(guess, monkeypatch):
+    rng = np.random.default_rng(0)
+    dense = (rng.random((3000, 60)) < 0.1).astype(np.float32)
+    positive = dense[:, :2].sum(axis=1) + 0.2 * rng.normal(size=3000) > 0.8
+    solver = Solver(sparse.csr_array(dense), Spec())
+    with monkeypatch.context() as patch:
+        patch.setattr("wholedoc.models.linear.solving._first_sample", np.ones_like)
+        weights, bias = solver(positive)
+    expected = dense @ weights + bias
+    weights, bias = solver(positive, guess={"good": expected, "misleading": 9.0 * positive - 4}.get(guess))
+    assert np.abs(dense @ weights + bias - expected).mean() < 0.05 * expected.std()

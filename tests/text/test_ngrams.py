@@ -1,7 +1,11 @@
+import random
+import unicodedata
+
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from wholedoc.text import ngrams
 from wholedoc.text.ngrams import NgramCounts, Tfidf, words
 
 import toys
@@ -41,3 +45,18 @@ def test_the_commonest_ngrams_are_kept():
     tfidf, features = Tfidf.fit(NgramCounts.of(["x b a", "b a", "b a y"]), slice(3), most=3)
     assert tfidf.words == ["a", "b"]
     assert np.allclose(tfidf(["b a"]).toarray(), features[[0]].toarray())
+
+
+def test_splitting_first_finds_the_words_that_the_pattern_does():
+    rng = random.Random(0)
+    for alphabet in "ab1_ .,-\n\x1c", "ab1_ .+#", "ab1_ .+#'’é\u0301合😀\u00a0—":  # noqa: RUF001
+        for text in ("".join(rng.choices(alphabet, k=30)) for _ in range(200)):
+            assert words(text) == ngrams._WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def test_counts_do_not_depend_on_which_texts_are_counted_together(monkeypatch):
+    texts = ["", "", "...", *toys.single_label(20)[0], "rent", ""]
+    tfidf, together = Tfidf.fit(NgramCounts.of(texts), slice(None), most=1000)
+    monkeypatch.setattr(ngrams, "_TEXTS_AT_ONCE", 3)
+    assert np.array_equal(Tfidf.fit(NgramCounts.of(texts), slice(None), most=1000)[1].toarray(), together.toarray())
+    assert np.allclose(tfidf(texts).toarray(), together.toarray())

@@ -67,17 +67,14 @@ def test_short_documents_leave_their_share_to_long_ones():
     assert [fair_share(np.array([100, 10, 50]), budget) for budget in (160, 130, 70, 15)] == [np.inf, 70, 30, 5]
 
 
-@pytest.mark.parametrize(("seconds", "layers"), [(np.inf, 6), (330, 6), (260, 4), (150, 2), (90, 0)])
-def test_less_time_tunes_fewer_layers(seconds, layers):
-    assert layers_to_tune(depth=6, reading=100, validating=9, seconds=seconds) == layers
+@pytest.mark.parametrize(
+    ("seconds", "layers"), [(np.inf, (6, 6)), (330, (6, 3)), (260, (4, 2)), (150, (2, 2)), (90, (0, 0))]
+)
+def test_less_time_tunes_fewer_layers_and_fewer_still_if_reading_was_in_int8(seconds, layers):
+    runtimes = (Runtime(torch.device("cpu"), dtype) for dtype in ("fp32", "int8"))
+    assert tuple(layers_to_tune(6, 100, 9, seconds, runtime) for runtime in runtimes) == layers
 
 
 def test_fewer_tuned_layers_leave_memory_for_more_tokens():
     minilm = HatConfig("S", 1, 384, 12, 1536, 512, 512)
     assert [gradient_tokens(minilm, layers, 2**30) for layers in (2, 6, 60)] == [21_845, 7281, 4096]
-
-
-@pytest.mark.parametrize(("native", "dtype"), [(True, "bf16"), (False, "fp32")])
-def test_a_cpu_gets_bf16_only_where_it_is_native(monkeypatch, native, dtype):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert Runtime.choose("cpu").dtype == dtype

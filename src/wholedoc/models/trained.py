@@ -1,6 +1,8 @@
 """A model of any family with its labels and decision rule: what is saved, loaded and asked for predictions."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,18 +31,17 @@ class TrainedModel:
     rule: DecisionRule
     summary: Summary
     columns: Columns
-    exact: Model | None = None  # the model in fp32, for the documents whose margin is under `close`
-    close: float = 0
+    # For close calls: the model in ever finer formats, each with the margin under which a document goes on to it.
+    finer: Sequence[tuple[float, Model]] = ()
 
     def in_fastest_safe_format(self) -> Self:
         """Unless the user named one."""
         if self.spec.dtype != "auto" or not isinstance(self.model, Rounded):
             return self
-        exact = self.model.in_format("fp32")
-        for dtype in self.model.formats:
-            if (close := self.summary.close_calls.get(dtype)) is not None:
-                return replace(self, model=self.model.in_format(dtype), exact=exact, close=close)
-        return replace(self, model=exact)
+        close = self.summary.close_calls
+        safe = [dtype for dtype in self.model.formats if dtype in close or dtype == "fp32"]
+        finer = [(close[before], self.model.in_format(dtype)) for before, dtype in pairwise(safe)]
+        return replace(self, model=self.model.in_format(safe[0]), finer=finer)
 
     def labels_for(self, corpus: Corpus) -> Labels:
         """A choice may have more options than any in training had."""
@@ -68,10 +69,12 @@ class TrainedModel:
 
     def _scores(self, corpus: Corpus, labels: int) -> Floats:
         scores = self.model.scores(corpus.documents)[:, :labels]
-        if self.exact is not None:
-            starts = np.cumsum(corpus.answers) - corpus.answers
-            if (close := np.logical_or.reduceat(self.rule.margins(scores) < self.close, starts)).any():
-                scores[close.repeat(corpus.answers)] = self.exact.scores(corpus.select(close).documents)[:, :labels]
+        close, answers = np.ones(len(corpus), bool), corpus.answers
+        for margin, model in self.finer:
+            close &= np.logical_or.reduceat(self.rule.margins(scores) < margin, np.cumsum(answers) - answers)
+            if not close.any():
+                break
+            scores[close.repeat(answers)] = model.scores(corpus.select(close).documents)[:, :labels]
         return scores
 
     def save(self, folder: Path, overwrite: bool = False) -> None:

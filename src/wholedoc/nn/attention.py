@@ -28,30 +28,34 @@ def attend(
         raise TypeError("An attention mask is boolean: true where a key may be seen.")
     if mask is not None and mask.shape != keys.shape[:-1]:
         raise ValueError(f"`mask` must be {[*keys.shape[:-1]]}. A mask for each query is given as `pairs`.")
-    # each [..., heads, length, head width]
-    queries, keys, values = (x.unflatten(-1, (heads, -1)).transpose(-2, -3) for x in (queries, keys, values))
     quick = keys.is_cpu and keys.dtype == torch.bfloat16 and 0 < keys.shape[-2] <= _MOST_KEYS_BY_PRODUCTS
-    mixed = _by_products(queries, keys, values, mask) if quick and pairs is None and queries.numel() else None
+    mixed = _by_products(queries, keys, values, mask, heads) if quick and pairs is None and queries.numel() else None
     if mixed is None:
         if mask is not None:
             pairs = mask.unsqueeze(-2) if pairs is None else mask.unsqueeze(-2) & pairs
         seen = None if pairs is None else pairs.unsqueeze(-3).bool()
+        queries, keys, values = (_by_head(x, heads) for x in (queries, keys, values))
         mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=seen)
     return mixed.transpose(-2, -3).flatten(-2)
 
 
-def _by_products(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor | None:
-    """The same as two matrix products with one pass between them, or None where that would overflow.
+def _by_head(x: Tensor, heads: int) -> Tensor:
+    """[..., length, width] -> [..., heads, length, head width]"""
+    return x.unflatten(-1, (heads, -1)).transpose(-2, -3)
+
+
+def _by_products(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int) -> Tensor | None:
+    """The same as matrix products with one pass between them, or None where that would overflow.
 
     In bf16 on a CPU this is twice as fast as torch's kernel, and four times with gradients. Scores are taken
-    relative to the first key's, which spares finding the highest. The mask and the softmax's total ride on the values.
+    relative to the first key's, which spares finding the highest. The mask is applied to the values, which are fewer.
     """
-    keys = (keys - keys[..., :1, :].detach()) * (math.log2(math.e) / math.sqrt(keys.shape[-1]))
-    values = F.pad(values, (0, 1), value=1)
-    sums = (queries @ keys.mT).exp2_() @ (values if mask is None else values * mask[..., None, :, None])
-    mixed, totals = sums.split([values.shape[-1] - 1, 1], dim=-1)
+    keys = (keys - keys[..., :1, :].detach()).mul_(math.log2(math.e) / math.sqrt(keys.shape[-1] // heads))
+    weights = (_by_head(queries, heads) @ _by_head(keys, heads).contiguous().mT).exp2_()
+    real = torch.ones_like(keys[..., :1]) if mask is None else mask[..., None].to(keys.dtype)  # [..., keys, 1]
+    totals = (weights.flatten(-3, -2) @ real).unflatten(-2, (heads, -1))
     least, most = totals.detach().aminmax()
-    return mixed / totals if least > 1 / _SAFE_TOTAL and most < _SAFE_TOTAL else None
+    return weights @ _by_head(values * real, heads) / totals if least > 1 / _SAFE_TOTAL and most < _SAFE_TOTAL else None
 
 
 def checked_heads(width: int, heads: int) -> int:

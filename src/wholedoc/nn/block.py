@@ -53,8 +53,8 @@ class Block(nn.Module):
         x = states if positions is None else states + positions
         queries, keys, values = self.qkv(x).chunk(3, dim=-1)
         x = self.attention_norm(x + self.mix(attend(queries, keys, values, mask, pairs, self.heads)))
-        x = self.output_norm(x + self.feed_forward(x))
+        x = self.output_norm(self.plus_fed_forward(x))
         return x if self.gate is None else states + self.gate * (x - states)
 
-    def feed_forward(self, x: Tensor) -> Tensor:
-        return self.down(ACTIVATIONS[self.activation](self.up(x)))
+    def plus_fed_forward(self, x: Tensor) -> Tensor:
+        return x + self.down(ACTIVATIONS[self.activation](self.up(x)))

@@ -85,4 +85,5 @@ class HatEncoder(TransformerEncoder):
 
 
 def _with_first_changed(tokens: Tensor, change: Tensor) -> Tensor:
-    return torch.cat([tokens[:, :1] + change[:, None], tokens[:, 1:]], dim=1)
+    tokens[:, 0] += change
+    return tokens

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,9 @@ class PackedLinear(nn.Module):
         operation, variant = _POST_OPS[activation]
         operands = x.to(self.bias.dtype), self.weight, self.bias
         return torch.ops.mkldnn._linear_pointwise.default(*operands, operation, [], variant)
+
+    def added_to(self, residual: Tensor, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.weight, self.bias, "add")
 
 
 @dataclass(frozen=True)
@@ -58,30 +61,35 @@ class Levels(nn.Module):
         return cls((seen.least + seen.most) / 2 - 127.5 * step, step)
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.dtype == torch.uint8:
+            return x
         # Through int16, since torch's direct cast is not vectorised.
         return torch.addcmul(self._shift, x.float(), self._scale).clamp_(0, 255).short().byte()
 
 
 class Int8Linear(nn.Module):
-    """Takes inputs that are rounded to `levels`. The weights have a scale for each output."""
+    """Takes inputs that are rounded to `levels`, or rounds them. The weights have a scale for each output."""
 
     def __init__(self, weight: Tensor, bias: Tensor, levels: Levels, seen: Seen, gives: torch.dtype) -> None:
         super().__init__()
         self.levels, self.gives = levels, gives
         scaled = weight * levels.step
-        self.scales = scaled.abs().amax(1).clamp(min=1e-20) / 127
-        rounded = scaled.div_(self.scales[:, None]).round_()
+        scales = scaled.abs().amax(1).clamp(min=1e-20) / 127
+        rounded = scaled.div_(scales[:, None]).round_()
         # Exact at the mean input, so that only an input's departure from it meets the weights' rounding.
-        self.bias = bias + weight @ seen.mean - self.scales * (rounded @ ((seen.mean - levels.lowest) / levels.step))
-        self.weight = torch.ops.onednn.qlinear_prepack(rounded.char(), [_USUAL_ROWS, weight.shape[1]])
-        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        self.bias = bias + weight @ seen.mean - scales * (rounded @ ((seen.mean - levels.lowest) / levels.step))
+        packed = torch.ops.onednn.qlinear_prepack(rounded.char(), [_USUAL_ROWS, weight.shape[1]])
+        self.weights = packed, scales, torch.zeros(len(weight), dtype=torch.long)
 
     def forward(self, x: Tensor, activation: str | None = None, step: float = 1, zero: int = 0) -> Tensor:
         """Where it `gives` uint8, that counts in `step`s, and `zero` stands for nought."""
-        operation, variant = _POST_OPS[activation]
-        x = x if x.dtype == torch.uint8 else self.levels(x)
-        operands = x, 1.0, 0, self.weight, self.scales, self.zero_points, self.bias
-        return torch.ops.onednn.qlinear_pointwise.default(*operands, step, zero, self.gives, operation, [], variant)
+        (operation, variant), output = _POST_OPS[activation], (step, zero, self.gives)
+        operands = self.levels(x), 1.0, 0, *self.weights, self.bias
+        return torch.ops.onednn.qlinear_pointwise.default(*operands, *output, operation, [], variant)
+
+    def added_to(self, residual: Tensor, x: Tensor) -> Tensor:
+        operands, output = (self.levels(x), 1.0, 0, *self.weights, residual, self.bias), (1.0, 0, self.gives)
+        return torch.ops.onednn.qlinear_pointwise.binary(*operands, *output, 1.0, 0, "add", 1.0, "none", [], "")
 
 
 class PackedBlock(Block):
@@ -93,8 +101,8 @@ class PackedBlock(Block):
         for name, part in block.named_children():
             self.add_module(name, PackedLinear(part.weight, part.bias, floats) if isinstance(part, nn.Linear) else part)
 
-    def feed_forward(self, x: Tensor) -> Tensor:
-        return self.down(self.up(x, self.activation))
+    def plus_fed_forward(self, x: Tensor) -> Tensor:
+        return x + self.down(self.up(x, self.activation))
 
 
 class Int8Block(Block):
@@ -104,24 +112,30 @@ class Int8Block(Block):
     many times louder than the rest and would stretch it, so they stay in fp32 (Dettmers et al. 2022, arXiv:2208.07339).
     """
 
+    qkv: Any
+    mix: Any
+    up: Any
+    down: Any
+
     def __init__(self, block: Block, seen: Mapping[str, Seen], floats: torch.dtype) -> None:
         nn.Module.__init__(self)
         self.heads, self.activation, self.gate = block.heads, block.activation, block.gate
         self.attention_norm, self.output_norm = block.attention_norm, block.output_norm
-        for name, quantile, gives in ("qkv", 0.7, floats), ("mix", 1, torch.float32), ("up", 0.9, torch.uint8):
-            layer, levels = getattr(block, name), Levels.around(seen[name], quantile)
-            self.add_module(name, Int8Linear(layer.weight, layer.bias, levels, seen[name], gives))
+        qkv, mix, up, down, hidden = block.qkv, block.mix, block.up, block.down, seen["down"]
+        self.qkv = Int8Linear(qkv.weight, qkv.bias, Levels.around(seen["qkv"], 0.7), seen["qkv"], floats)
+        self.mix = Int8Linear(mix.weight, mix.bias, Levels.around(seen["mix"], 1), seen["mix"], torch.float32)
 
-        up, down, hidden = block.up, block.down, seen["down"]
         loud = hidden.most.argsort(descending=True).argsort() < min(_LOUD_NEURONS, up.out_features // 2)
-        self.loud_up = PackedLinear(up.weight[loud], up.bias[loud], torch.float32)
-        self.loud_down = PackedLinear(down.weight[:, loud], torch.zeros_like(down.bias), torch.float32)
         least, most = hidden.least.min().clamp(max=0), hidden.most[~loud].max().clamp(min=1e-6)
         step = (_HEADROOM * most - least) / 255
         self.step, self.zero = float(step), int((-least / step).ceil())
-        levels = Levels(-self.zero * step, step)
-        self.add_module("down", Int8Linear(down.weight * ~loud, down.bias, levels, hidden, torch.float32))
+        before, between = Levels.around(seen["up"], 0.9), Levels(-self.zero * step, step)
+        self.up = Int8Linear(up.weight, up.bias, before, seen["up"], torch.uint8)
+        self.down = Int8Linear(down.weight * ~loud, down.bias, between, hidden, torch.float32)
+        self.loud_up = Int8Linear(up.weight[loud], up.bias[loud], before, seen["up"], torch.float32)
+        self.loud_down = PackedLinear(down.weight[:, loud], torch.zeros_like(down.bias), torch.float32)
 
-    def feed_forward(self, x: Tensor) -> Tensor:
-        quiet = self.down(self.up(x, self.activation, self.step, self.zero))
-        return quiet.add_(self.loud_down(self.loud_up(x, self.activation)))
+    def plus_fed_forward(self, x: Tensor) -> Tensor:
+        rounded = self.up.levels(x)
+        x = self.loud_down.added_to(x, self.loud_up(rounded, self.activation))
+        return self.down.added_to(x, self.up(rounded, self.activation, self.step, self.zero))

@@ -20,6 +20,7 @@ from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.reading import read_at_once
 from wholedoc.training.runtime import Runtime, has_onednn
 
+M = TypeVar("M", bound=nn.Module)
 E = TypeVar("E", bound=TransformerEncoder | WordEncoder)
 
 # int8's ranges come from this model-written text and from random tokens, and so from the weights alone. They serve
@@ -37,18 +38,23 @@ _RANDOM_LENGTHS = 1, 2, 4, 8, 16, 32, 64, 126, 126, 126, 126, 126
 @torch.no_grad()
 def frozen(encoder: E, segmenter: Segmenter, runtime: Runtime) -> E:
     """A copy whose blocks' matrices are converted once, and not on every call. It shares the other weights."""
-    copy = deepcopy(encoder, memo={id(tensor): tensor for tensor in (*encoder.parameters(), *encoder.buffers())})
+    copy = sharing_weights(encoder)
     source = copy.source if isinstance(copy, WordEncoder) else copy
     if not isinstance(source, TransformerEncoder):
         return copy
-    blocks = {index: source.blocks[index] for index in range(source.config.first_closing)}
-    plain = {index: block for index, block in blocks.items() if isinstance(block, Block)}
+    plain = {index: block for index, block in enumerate(source.blocks) if isinstance(block, Block)}
     for index, block in plain.items():
-        source.blocks[index] = _in_floats(block, runtime)
+        # The closing blocks are trained in fp32, on cached vectors, and so they are run in it.
+        floats = runtime.floats if index < source.config.first_closing else torch.float32
+        source.blocks[index] = _in_floats(block, floats, runtime.device)
     if runtime.dtype == "int8" and isinstance(source, HatEncoder):
         for index, seen in _inputs_seen(source, segmenter, runtime).items():
             source.blocks[index] = Int8Block(plain[index], seen, runtime.floats)
     return copy
+
+
+def sharing_weights(module: M) -> M:
+    return deepcopy(module, memo={id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
 
 
 @contextmanager
@@ -66,11 +72,11 @@ def frozen_below(encoder: TransformerEncoder, layers: int, segmenter: Segmenter,
             encoder.blocks[index] = block
 
 
-def _in_floats(block: Block, runtime: Runtime) -> Block:
-    if runtime.device.type == "cpu" and has_onednn(runtime.floats):
-        return PackedBlock(block, runtime.floats)
+def _in_floats(block: Block, floats: torch.dtype, device: torch.device) -> Block:
+    if device.type == "cpu" and has_onednn(floats):
+        return PackedBlock(block, floats)
     for layer in (part for part in block.children() if isinstance(part, nn.Linear)):
-        layer.weight, layer.bias = (nn.Parameter(p.to(runtime.floats), False) for p in (layer.weight, layer.bias))
+        layer.weight, layer.bias = (nn.Parameter(p.to(floats), False) for p in (layer.weight, layer.bias))
     return block
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from wholedoc.nn.batch import Batch, filled, in_sections, shaped
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segments
+from wholedoc.training.cores import shared_among_cores
 from wholedoc.training.runtime import Runtime
 
 
@@ -16,11 +17,18 @@ def read(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> S
     return shaped(read_end_to_end(encoder, documents, runtime), documents)
 
 
-@torch.no_grad()
 def read_end_to_end(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> Tensor:
     sections = [section for document in documents for section in in_sections(document)]
-    batches = filled([len(section.ids) for section in sections], runtime.batch_tokens)
-    return torch.cat([read_at_once(encoder, sections[rows], runtime) for rows in batches])
+    tokens = [len(section.ids) for section in sections]
+
+    @torch.no_grad()
+    def in_batches(share: slice) -> Tensor:
+        batches = filled(tokens[share], runtime.batch_tokens)
+        return torch.cat([read_at_once(encoder, sections[share][rows], runtime) for rows in batches])
+
+    if runtime.device.type != "cpu":
+        return in_batches(slice(None))
+    return torch.cat(shared_among_cores(in_batches, tokens))
 
 
 def read_at_once(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> Tensor:

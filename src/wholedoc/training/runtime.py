@@ -9,6 +9,7 @@ import torch
 from wholedoc.core.errors import InputError
 from wholedoc.core.spec import Device, Dtype
 from wholedoc.nn.groups import Packing
+from wholedoc.training.cores import keep_freed_memory
 
 _FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -25,6 +26,7 @@ class Runtime:
         name = next(name for name in available if available[name]) if device == "auto" else device
         if not available[name]:
             raise InputError(f"This machine, or this build of torch, has no {name} device. Leave out --device.")
+        keep_freed_memory()
         native = [one for one in native_formats(name) if can_quantise or one != "int8"]
         if dtype == "int8" and dtype not in native:
             raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with VNNI.")
@@ -52,7 +54,7 @@ class Runtime:
     @property
     def batch_characters(self) -> int:
         """How much text is cut into segments at once: a few batches, so that few are left part full."""
-        return 12 * self.batch_tokens
+        return 12 * self.batch_tokens * (torch.get_num_threads() if self.device.type == "cpu" else 1)
 
     @property
     def activation_bytes(self) -> int:

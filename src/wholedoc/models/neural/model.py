@@ -20,7 +20,7 @@ from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
-from wholedoc.training.frozen import frozen
+from wholedoc.training.frozen import frozen, sharing_weights
 from wholedoc.training.reading import read
 from wholedoc.training.runtime import Runtime
 
@@ -39,11 +39,14 @@ class NeuralModel:
 
     def __getstate__(self) -> dict[str, Any]:
         # Packed weights suit one CPU, and cannot be pickled.
-        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+        return {name: value for name, value in vars(self).items() if name != "_network"}
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return self.frozen()
+    def _network(self) -> Network:
+        """For prediction, once training is over."""
+        network = sharing_weights(self.network)
+        network.encoder = self.frozen()
+        return network.eval()
 
     def frozen(self) -> Encoder:
         """The encoder as it is now, in its fastest form."""
@@ -57,14 +60,14 @@ class NeuralModel:
         return replace(self, runtime=replace(self.runtime, dtype=dtype))
 
     def scores(self, documents: Sequence[Document]) -> Floats:
-        return self._read(documents, partial(self.network, packing=self.runtime.packing)).numpy()
+        return self._read(documents, partial(self._network, packing=self.runtime.packing)).numpy()
 
     def vectors(self, documents: Sequence[Document]) -> Tensor:
         return self._read(documents, self.pooled)
 
     def segment_vectors(self, documents: Sequence[Document]) -> Tensor:
         """[all their segments, width]"""
-        return self._read(documents, partial(self.network.related, packing=self.runtime.packing))
+        return self._read(documents, partial(self._network.related, packing=self.runtime.packing))
 
     @torch.no_grad()
     def pooled(self, documents: Sequence[Tensor]) -> Tensor:
@@ -74,13 +77,12 @@ class NeuralModel:
 
     @torch.no_grad()
     def _read(self, documents: Sequence[Document], finish: Callable[[Sequence[Tensor]], Tensor]) -> Tensor:
-        self.network.eval()
         lengths = np.array([max(document.size, 1) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
         results = []
         with progress("Reading") as advance:
             for rows in filled(lengths, self.runtime.batch_characters):
-                results.append(finish(read(self._encoder, self.reader(documents[rows]), self.runtime)))
+                results.append(finish(read(self._network.encoder, self.reader(documents[rows]), self.runtime)))
                 advance(done[rows][-1])
         return torch.cat(results).cpu()
 

@@ -1,0 +1,52 @@
+"""Getting the most from a CPU's cores and its memory."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from os import getpid
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+Result = TypeVar("Result")
+
+_FEWEST_TOKENS = 1024  # for a core of its own
+_MOST_UNEVEN = 1.2  # the largest share beside the mean, past which cores would wait for longer than they gain
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def shared_among_cores(work: Callable[[slice], Result], tokens: Sequence[int]) -> list[Result]:
+    """Gives each core its own run of the items. That is a third faster than sharing every small operation."""
+    cores, ends = torch.get_num_threads(), np.cumsum([0, *tokens])
+    cuts = np.abs(ends[:, None] - np.linspace(0, ends[-1], cores + 1)).argmin(axis=0)
+    shares = np.diff(ends[cuts])
+    if cores == 1 or shares.min() < _FEWEST_TOKENS or shares.max() > _MOST_UNEVEN * shares.mean():
+        return [work(slice(None))]
+    try:
+        return [*_workers(cores, getpid()).map(work, map(slice, cuts[:-1], cuts[1:]))]
+    finally:
+        torch.set_num_threads(cores)  # a worker's setting is also the default for threads that start later
+
+
+@cache
+def _workers(cores: int, process: int) -> ThreadPoolExecutor:
+    """They are kept, since oneDNN's kernels are each thread's own. A forked process needs new ones."""
+
+    def single_threaded() -> None:
+        torch.get_num_threads()  # which would otherwise undo the next line, on its first use
+        torch.set_num_threads(1)
+
+    return ThreadPoolExecutor(cores, "wholedoc", single_threaded)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc hands a step's activations back to the system, and faulting them in again takes a fifth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
