@@ -19,12 +19,12 @@ import numpy as np
 import torch
 
 from wholedoc import Classifier, Document
+from wholedoc.core.arrays import filled
 from wholedoc.core.cache import digest
 from wholedoc.models.graph.model import GraphModel
 from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.trained import TrainedModel
-from wholedoc.nn.batch import filled
 from wholedoc.nn.packed import Int8Linear, Levels, PackedLinear, Seen
 from wholedoc.training.reading import read
 from wholedoc.training.runtime import Runtime, has_onednn, native_formats
@@ -144,7 +144,7 @@ def product_rates():
     for name in native_formats("cpu"):
         floats = Runtime.choose("cpu", name).floats
         if name == "int8":
-            levels = Levels.around(seen := Seen(x.amin(0), x.amax(0), x.mean(0)), quantile=1)
+            levels = Levels.around(seen := Seen.of(x), quantile=1)
             jobs[name] = partial(Int8Linear(weight, bias, levels, seen, torch.uint8), levels(x))
         elif has_onednn(floats):
             jobs[name] = partial(PackedLinear(weight, bias, floats), x.to(floats))

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wholedoc import load
+from wholedoc.core.arrays import filled
 from wholedoc.core.presets import PRESETS
-from wholedoc.nn.batch import filled
 
 from harness import median_seconds, print_header, print_row, read_rows, wholedoc, write_rows
 

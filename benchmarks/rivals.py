@@ -107,19 +107,19 @@ def onnx_sessions():
 class TunedTraining:
     """MiniLM on chunks, with no dropout, mixed precision, the faster attention, and a head on the tokens' mean."""
 
-    def __init__(self, labels, floats, rate=1e-4):
+    def __init__(self, labels, floats, rate=1e-4, chunks=16):
         attention = "eager" if floats == torch.bfloat16 else "sdpa"
         self.encoder = transformers.AutoModel.from_pretrained(
             DEFAULT_ENCODER, add_pooling_layer=False, attn_implementation=attention, **_NO_DROPOUT
         )
-        self.head, self.chunker, self.rate = torch.nn.Linear(384, labels), Chunker(), rate
+        self.head, self.chunker, self.rate, self.chunks = torch.nn.Linear(384, labels), Chunker(), rate, chunks
         self.autocast = partial(torch.autocast, "cpu", torch.bfloat16, enabled=floats == torch.bfloat16)
         groups = [{"params": self.encoder.parameters()}, {"params": self.head.parameters()}]
         self.optimiser = torch.optim.AdamW(groups, fused=True)
 
     def scores(self, texts):
         with self.autocast():
-            means = mean_states(partial(summed_by, self.encoder), self.chunker(texts, 16), len(texts))
+            means = mean_states(partial(summed_by, self.encoder), self.chunker(texts, self.chunks), len(texts))
         return self.head(means)
 
     def step(self, texts, labels, share_of_peak=1):
@@ -136,13 +136,13 @@ class TunedTraining:
 
 
 def tfidf_svm():
-    """On the n-grams of `linear`, and with liblinear's own tolerance, which is far quicker than the default."""
+    """On the n-grams of `linear`, and at its tolerance, which is far quicker than the default."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
     ngrams = {"ngram_range": (1, 2), "token_pattern": r"\w+", "min_df": 2, "max_features": 500_000}
-    return make_pipeline(TfidfVectorizer(**ngrams, sublinear_tf=True, dtype=np.float32), LinearSVC(tol=0.1))
+    return make_pipeline(TfidfVectorizer(**ngrams, sublinear_tf=True, dtype=np.float32), LinearSVC(tol=0.3))
 
 
 def longformer_config(**size):

@@ -120,18 +120,18 @@ class Table:
         ids = rivals.ids_of(model, documents, 4096)  # the peers are spared tokenising
         jobs["Longformer-base as shipped"] = rivals.peer_prediction(rivals.peer(rivals.longformer_config(), "cpu"), ids)
         modern = rivals.peer(transformers.ModernBertConfig(), "cpu", FLOATS)
-        jobs["ModernBERT-base at its best"] = rivals.peer_prediction(modern, ids)
+        jobs["ModernBERT-base in its fastest format"] = rivals.peer_prediction(modern, ids)
         self.report("Prediction, base size, 4,096 tokens", jobs, 4096, "tokens", self.limit(model), rounds=2)
 
     def training(self):
         model = hat()
         documents = openings(model, self.rulings, 4 * rivals.ROOM, count=16)
-        peer = rivals.TunedTraining(labels=2, floats=FLOATS)
-        jobs = {
-            "wholedoc": rivals.our_training(model.network, model.runtime, model.reader(documents)),
-            "`transformers`, tuned": partial(peer.step, [d.text for d in documents], [0, 1] * 8),
-        }
-        self.report("Fine-tuning, MiniLM", jobs, 64 * rivals.ROOM, "tokens", self.limit(model, passes=3))
+        step = rivals.our_training(model.network, model.runtime, model.reader(documents))
+        jobs = {"wholedoc": lambda: (model.reader(documents), step())}
+        for chunks in 16, 64:
+            peer, texts = rivals.TunedTraining(2, FLOATS, chunks=chunks), [document.text for document in documents]
+            jobs[f"`transformers`, tuned, {chunks} chunks at once"] = partial(peer.step, texts, [0, 1] * 8)
+        self.report("Fine-tuning, MiniLM", jobs, 64 * rivals.ROOM, "tokens", self.limit(model, passes=3), rounds=7)
 
     def linear(self):
         (texts, labels), test = self.posts, read_rows(self.data / "20newsgroups/test.jsonl.xz")

@@ -33,7 +33,9 @@ def make(make, tmp_path_factory):
 
     def make_preset(preset, word_epochs=12, **options):
         needs = {"epochs": word_epochs, "word_units": 32} if "word_layer" in PRESETS[preset].defaults else {}
-        return make(preset, **options | needs | ({"encoder": wide} if preset == "bert" else {}))
+        # longformer's segments are as short as the tiny encoder makes the others'.
+        shape = {"bert": {"encoder": wide}, "longformer": {"segment_length": toys.POSITIONS}}.get(preset, {})
+        return make(preset, **options | needs | shape)
 
     return make_preset
 

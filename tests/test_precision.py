@@ -89,15 +89,22 @@ def test_a_format_that_turns_decisions_is_not_used(make, monkeypatch):
     trained = clf.fit(*toys.single_label()).model_
     assert "int8" not in trained.summary.close_calls
     assert trained.model.runtime.dtype != "int8"
+    assert clf.score(*toys.single_label(seed=1)) >= 0.95  # so it did not learn from int8's vectors either
+
+
+@rounds
+def test_too_few_held_out_documents_show_nothing(make):
+    assert make(dtype="auto", epochs=0).fit(*toys.single_label(12)).model_.model.runtime.dtype == "fp32"
 
 
 @rounds
 def test_a_model_from_other_hardware_runs_in_fp32(make, monkeypatch, tmp_path):
-    make(dtype="auto", epochs=0).fit(*toys.single_label()).save(tmp_path / "from a fast CPU")
+    (fast := make(dtype="auto", epochs=0).fit(*toys.single_label())).save(tmp_path / "from a fast CPU")
     with monkeypatch.context() as patch:
         patch.setattr(torch.cpu, "get_capabilities", dict)
         make(dtype="auto", epochs=0).fit(*toys.single_label()).save(tmp_path / "from a plain CPU")
         here = load(tmp_path / "from a fast CPU", device="cpu")
-        assert here.score(*toys.single_label(seed=1)) >= 0.95
+        for clf in here, pickle.loads(pickle.dumps(fast)):
+            assert clf.score(*toys.single_label(seed=1)) >= 0.95
     for clf in here, load(tmp_path / "from a plain CPU", device="cpu"):
         assert clf.model_.model.runtime.dtype == "fp32"

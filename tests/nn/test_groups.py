@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from wholedoc.core.arrays import filled
 from wholedoc.nn import Groups, Packing, pooling
-from wholedoc.nn.batch import filled, section_lengths
+from wholedoc.nn.batch import section_lengths
 
 CPU = torch.device("cpu")
 

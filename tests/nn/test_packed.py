@@ -47,12 +47,7 @@ def test_a_packed_block_equals_the_plain_one(floats, tolerance, activation):
 def seen_by(block, x):
     seen = {}
     for name in "qkv", "mix", "up", "down":
-
-        def note(_, inputs, name=name):
-            rows = inputs[0].flatten(0, -2)
-            seen[name] = Seen(rows.amin(0), rows.amax(0), rows.mean(0))
-
-        getattr(block, name).register_forward_pre_hook(note)
+        getattr(block, name).register_forward_pre_hook(lambda _, x, name=name: seen.update({name: Seen.of(x[0])}))
     block(x)
     return dict(seen)
 

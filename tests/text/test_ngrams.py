@@ -57,6 +57,6 @@ def test_splitting_first_finds_the_words_that_the_pattern_does():
 def test_counts_do_not_depend_on_which_texts_are_counted_together(monkeypatch):
     texts = ["", "", "...", *toys.single_label(20)[0], "rent", ""]
     tfidf, together = Tfidf.fit(NgramCounts.of(texts), slice(None), most=1000)
-    monkeypatch.setattr(ngrams, "_TEXTS_AT_ONCE", 3)
+    monkeypatch.setattr(ngrams, "_CHARACTERS_AT_ONCE", 3010)
     assert np.array_equal(Tfidf.fit(NgramCounts.of(texts), slice(None), most=1000)[1].toarray(), together.toarray())
     assert np.allclose(tfidf(texts).toarray(), together.toarray())

@@ -50,6 +50,12 @@ def test_a_frozen_encoder_follows_the_plain_one_and_ignores_batch_mates(encoder,
     torch.testing.assert_close(model.network.state_dict(), plain.network.state_dict(), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("dtype", native_formats("cpu"))
+def test_a_layout_may_be_deeper_than_its_encoder(encoder, dtype):
+    model = untrained(Spec(encoder=encoder, layout="SD|SD|SD", device="cpu", dtype=dtype), Labels((0, 1)))[1]
+    assert (model.vectors(DOCUMENTS) - model.in_format("fp32").vectors(DOCUMENTS)).abs().max() < 0.01
+
+
 def test_a_closed_gate_is_skipped_unless_it_is_learning(encoder):
     model = model_in("fp32", encoder, gates=0)
     ours, segments = model.network.encoder, model.reader(DOCUMENTS[:4])

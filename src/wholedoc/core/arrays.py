@@ -1,5 +1,6 @@
 """Names for the kinds of array in signatures, and conventions that several layers share."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,3 +17,15 @@ def runs(counts: Ints, chosen: Ints) -> Ints:
     """The rows of the chosen items, where each item has a count of consecutive rows."""
     shifts = np.cumsum(counts)[chosen] - np.cumsum(counts[chosen])
     return np.arange(counts[chosen].sum()) + shifts.repeat(counts[chosen])
+
+
+def filled(sizes: Sequence[int] | Ints, budget: float) -> Iterator[slice]:
+    """Runs of items whose sizes add up to the budget at most. A larger item goes alone."""
+    first = total = 0
+    for index, size in enumerate(sizes):
+        if total and total + size > budget:
+            yield slice(first, index)
+            first, total = index, 0
+        total += int(size)
+    if first < len(sizes):
+        yield slice(first, len(sizes))

@@ -24,7 +24,7 @@ class Summary:
     majority_score: float | None
     constant: bool
     segments: int | None = None  # where it is they that have the labels
-    # For each format that was shown to be safe, the margin under which a document is read again in fp32.
+    # For each format that was shown to be safe, the margin under which a document is read again more finely.
     close_calls: dict[Dtype, float] = field(default_factory=dict)
 
     @property

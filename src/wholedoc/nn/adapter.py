@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.errors import InputError
-from wholedoc.nn.batch import Batch, filled
+from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.groups import Groups
 from wholedoc.nn.pooling import masked_mean
@@ -46,6 +46,8 @@ class AdaptedEncoder(TransformerEncoder):
         )
         if self.theirs.config.model_type == "longformer":  # it reads whole attention windows
             packing = replace(packing, multiple=int(np.max(self.theirs.config.attention_window)))
+        elif (self.config.window or self.config.token_positions) % packing.multiple:
+            packing = replace(packing, multiple=1)  # or padding would run past its positions
         windows = Groups.of(lengths, packing)
         return windows.map(self._within, torch.stack([batch.ids, batch.positions], dim=1))
 

@@ -1,6 +1,6 @@
 """What an encoder reads: real tokens only, with the indices that gather them into segments and sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wholedoc.core.arrays import Ints
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.text.segments import Segments
 
@@ -69,15 +68,3 @@ def _in_places(vectors: Tensor, document: Segments) -> Tensor:
     means = vectors.new_zeros(passes * rows, vectors.shape[1])
     means = means.index_add(0, torch.from_numpy(places).to(vectors.device), shares[:, None] * vectors)
     return means.unflatten(0, (passes, rows)).squeeze(0)
-
-
-def filled(sizes: Sequence[int] | Ints, budget: float) -> Iterator[slice]:
-    """Runs of items whose sizes add up to the budget at most. A larger item goes alone."""
-    first = total = 0
-    for index, size in enumerate(sizes):
-        if total and total + size > budget:
-            yield slice(first, index)
-            first, total = index, 0
-        total += int(size)
-    if first < len(sizes):
-        yield slice(first, len(sizes))

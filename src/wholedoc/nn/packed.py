@@ -11,6 +11,7 @@ from wholedoc.nn.block import Block
 
 _USUAL_ROWS = 1024  # oneDNN chooses a layout by it
 _POST_OPS = {None: ("none", ""), "gelu": ("gelu", "none"), "gelu_new": ("gelu", "tanh"), "relu": ("relu", "")}
+_UNSCALED = 1.0, 0  # a scale and a zero point. The levels' own are in the weights and the bias
 
 _HEADROOM = 1.25  # for inputs beyond any in the sample
 _LOUD_NEURONS = 32
@@ -35,11 +36,22 @@ class PackedLinear(nn.Module):
 
 @dataclass(frozen=True)
 class Seen:
-    """What a linear layer was given, on a sample of text. Each is [features]."""
+    """What a linear layer was given, on a sample of text. Each tensor is [features]."""
 
     least: Tensor
     most: Tensor
     mean: Tensor
+    rows: int
+
+    @classmethod
+    def of(cls, inputs: Tensor) -> Self:
+        rows = inputs.flatten(0, -2).float()
+        return cls(rows.amin(0), rows.amax(0), rows.mean(0), len(rows))
+
+    def joined(self, other: "Seen") -> "Seen":
+        rows = self.rows + other.rows
+        mean = self.mean.lerp(other.mean, other.rows / rows)
+        return Seen(self.least.minimum(other.least), self.most.maximum(other.most), mean, rows)
 
 
 class Levels(nn.Module):
@@ -84,12 +96,13 @@ class Int8Linear(nn.Module):
     def forward(self, x: Tensor, activation: str | None = None, step: float = 1, zero: int = 0) -> Tensor:
         """Where it `gives` uint8, that counts in `step`s, and `zero` stands for nought."""
         (operation, variant), output = _POST_OPS[activation], (step, zero, self.gives)
-        operands = self.levels(x), 1.0, 0, *self.weights, self.bias
+        operands = self.levels(x), *_UNSCALED, *self.weights, self.bias
         return torch.ops.onednn.qlinear_pointwise.default(*operands, *output, operation, [], variant)
 
     def added_to(self, residual: Tensor, x: Tensor) -> Tensor:
-        operands, output = (self.levels(x), 1.0, 0, *self.weights, residual, self.bias), (1.0, 0, self.gives)
-        return torch.ops.onednn.qlinear_pointwise.binary(*operands, *output, 1.0, 0, "add", 1.0, "none", [], "")
+        operands = self.levels(x), *_UNSCALED, *self.weights, residual, self.bias
+        output, addition = (*_UNSCALED, self.gives), (*_UNSCALED, "add", 1.0)
+        return torch.ops.onednn.qlinear_pointwise.binary(*operands, *output, *addition, "none", [], "")
 
 
 class PackedBlock(Block):

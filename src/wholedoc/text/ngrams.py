@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from wholedoc.core.arrays import Floats, Ints
+from wholedoc.core.arrays import Floats, Ints, filled
 
 # In scripts written without spaces a character is a word, so that pairs of them carry the meaning.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -22,7 +22,7 @@ _WORD = regex.compile(
 _UNSPACED_WORD = regex.compile(f"[{_UNSPACED}]")
 _TO_SPACES = bytes(code if code > 127 or regex.match(r"[\w+#]", chr(code)) else ord(" ") for code in range(256))
 _PAIR = 1 << 32  # word i has the key i, and the pair (i, j) the key (i + 1) * _PAIR + j
-_TEXTS_AT_ONCE = 1024
+_CHARACTERS_AT_ONCE = 3_000_000  # with a thousand added for each text, so that a cell fits in 64 bits
 
 
 def words(text: str) -> list[str]:
@@ -132,19 +132,19 @@ def _counted(
     texts: Sequence[str], numbered: Callable[[list[str]], Iterable[int]]
 ) -> Iterator[tuple[Ints, sparse.csc_array]]:
     """For some texts at a time, their distinct keys, rising, and [texts, those keys] counts."""
-    for first in range(0, len(texts), _TEXTS_AT_ONCE):
-        some = [np.fromiter(numbered(words(text)), np.int64) for text in texts[first : first + _TEXTS_AT_ONCE]]
-        numbers, rows = np.concatenate(some), np.arange(len(some)).repeat([*map(len, some)])
-        base, paired = numbers.max(initial=0) + 1, rows[1:] == rows[:-1]
+    for part in filled([len(text) + 1000 for text in texts], _CHARACTERS_AT_ONCE):
+        some = [np.fromiter(numbered(words(text)), np.int64) for text in texts[part]]
+        numbers, owners = np.concatenate(some), np.arange(len(some)).repeat([*map(len, some)])
+        base, paired = numbers.max(initial=0) + 1, owners[1:] == owners[:-1]
         pairs = ((numbers[:-1] + 1) * base + numbers[1:])[paired]
         # With its text's row as the last digit, one sort both gathers and counts each n-gram.
-        cells = np.concatenate([numbers * len(some) + rows, pairs * len(some) + rows[1:][paired]])
+        cells = np.concatenate([numbers * len(some) + owners, pairs * len(some) + owners[1:][paired]])
         cells, counts = np.unique(cells, return_counts=True)
         ngrams, rows = np.divmod(cells, len(some))
         starts = np.flatnonzero(np.diff(ngrams, prepend=-1, append=-2))  # of each n-gram's cells, and their end
+        before, last = np.divmod(ngrams[starts[:-1]], base)
         # 32-bit indices, since liblinear takes no others.
         arrays = counts.astype(np.float32), rows.astype(np.int32), starts.astype(np.int32)
-        before, last = np.divmod(ngrams[arrays[2][:-1]], base)
         yield before * _PAIR + last, sparse.csc_array(arrays, shape=(len(some), len(last)))
 
 

@@ -14,17 +14,19 @@ import torch
 Result = TypeVar("Result")
 
 _FEWEST_TOKENS = 1024  # for a core of its own
+_MOST_TOKENS_HELD = 300_000  # by all the cores at once
 _MOST_UNEVEN = 1.2  # the largest share beside the mean, past which cores would wait for longer than they gain
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def shared_among_cores(work: Callable[[slice], Result], tokens: Sequence[int]) -> list[Result]:
-    """Gives each core its own run of the items. That is a third faster than sharing every small operation."""
+    """Gives each core its own run of the items. That is a fifth faster than sharing every small operation."""
     cores, ends = torch.get_num_threads(), np.cumsum([0, *tokens])
     cuts = np.abs(ends[:, None] - np.linspace(0, ends[-1], cores + 1)).argmin(axis=0)
     shares = np.diff(ends[cuts])
-    if cores == 1 or shares.min() < _FEWEST_TOKENS or shares.max() > _MOST_UNEVEN * shares.mean():
+    uneven = shares.min() < _FEWEST_TOKENS or shares.max() > _MOST_UNEVEN * shares.mean()
+    if cores == 1 or uneven or cores * max(tokens) > _MOST_TOKENS_HELD:
         return [work(slice(None))]
     try:
         return [*_workers(cores, getpid()).map(work, map(slice, cuts[:-1], cuts[1:]))]
@@ -45,7 +47,7 @@ def _workers(cores: int, process: int) -> ThreadPoolExecutor:
 
 @cache
 def keep_freed_memory() -> None:
-    """glibc hands a step's activations back to the system, and faulting them in again takes a fifth of the time."""
+    """glibc hands a step's activations back to the system, and faulting them in again is slow."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -39,6 +40,7 @@ _RANDOM_LENGTHS = 1, 2, 4, 8, 16, 32, 64, 126, 126, 126, 126, 126
 def frozen(encoder: E, segmenter: Segmenter, runtime: Runtime) -> E:
     """A copy whose blocks' matrices are converted once, and not on every call. It shares the other weights."""
     copy = sharing_weights(encoder)
+    copy.eval()
     source = copy.source if isinstance(copy, WordEncoder) else copy
     if not isinstance(source, TransformerEncoder):
         return copy
@@ -82,25 +84,23 @@ def _in_floats(block: Block, floats: torch.dtype, device: torch.device) -> Block
 
 def _inputs_seen(encoder: HatEncoder, segmenter: Segmenter, runtime: Runtime) -> dict[int, dict[str, Seen]]:
     """By each S block's linear layers. The D blocks see too few rows to be worth rounding."""
-    buckets: defaultdict[nn.Module, list[Tensor]] = defaultdict(list)  # each [4, features]
+    buckets: defaultdict[nn.Module, list[Seen]] = defaultdict(list)
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        rows = inputs[0].flatten(0, -2).float()
-        buckets[layer].append(torch.stack([rows.amin(0), rows.amax(0), rows.sum(0), rows[0] * 0 + len(rows)]))
-
-    def seen(layer: nn.Module) -> Seen:
-        least, most, sums, counts = torch.stack(buckets[layer], dim=1)
-        return Seen(least.amin(0), most.amax(0), sums.sum(0) / counts.sum(0))
+        buckets[layer].append(Seen.of(inputs[0]))
 
     layers = {
         index: {name: getattr(encoder.blocks[index], name) for name in ("qkv", "mix", "up", "down")}
         for index, kind in enumerate(encoder.config.kinds)
-        if kind == "S"
+        if kind == "S" and encoder.works(index)
     }
     for layer in (layer for named in layers.values() for layer in named.values()):
         layer.register_forward_pre_hook(note)
     read_at_once(encoder, _sample(segmenter, encoder.config.vocabulary), runtime)
-    return {index: {name: seen(layer) for name, layer in named.items()} for index, named in layers.items()}
+    return {
+        index: {name: reduce(Seen.joined, buckets[layer]) for name, layer in named.items()}
+        for index, named in layers.items()
+    }
 
 
 def _sample(segmenter: Segmenter, vocabulary: int) -> list[Segments]:

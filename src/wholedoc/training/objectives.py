@@ -10,10 +10,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from wholedoc.core.arrays import Ints, runs
+from wholedoc.core.arrays import Ints, filled, runs
 from wholedoc.core.spec import Metric
 from wholedoc.metrics.decisions import Validation
-from wholedoc.nn.batch import filled, shaped
+from wholedoc.nn.batch import shaped
 from wholedoc.nn.network import Network
 from wholedoc.nn.pooling import Head
 from wholedoc.text.segments import Segments

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Ints, filled
 from wholedoc.metrics.decisions import Validation
-from wholedoc.nn.batch import Batch, filled, shaped
+from wholedoc.nn.batch import Batch, shaped
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.text.segments import Segments
 from wholedoc.training.reading import read_at_once

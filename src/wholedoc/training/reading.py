@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from wholedoc.nn.batch import Batch, filled, in_sections, shaped
+from wholedoc.core.arrays import filled
+from wholedoc.nn.batch import Batch, in_sections, shaped
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segments
 from wholedoc.training.cores import shared_among_cores
@@ -26,7 +27,7 @@ def read_end_to_end(encoder: Encoder, documents: Sequence[Segments], runtime: Ru
         batches = filled(tokens[share], runtime.batch_tokens)
         return torch.cat([read_at_once(encoder, sections[share][rows], runtime) for rows in batches])
 
-    if runtime.device.type != "cpu":
+    if runtime.device.type != "cpu" or encoder.training:  # threads would draw its dropout in no fixed order
         return in_batches(slice(None))
     return torch.cat(shared_among_cores(in_batches, tokens))
 

@@ -26,12 +26,18 @@ class Runtime:
         name = next(name for name in available if available[name]) if device == "auto" else device
         if not available[name]:
             raise InputError(f"This machine, or this build of torch, has no {name} device. Leave out --device.")
-        keep_freed_memory()
+        if name == "cpu":
+            keep_freed_memory()
         native = [one for one in native_formats(name) if can_quantise or one != "int8"]
         if dtype == "int8" and dtype not in native:
             raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with VNNI.")
         formats: tuple[Dtype, ...] = ("fp32",) if dtype == "fp32" else tuple(native)
         return cls(torch.device(name), formats[0] if dtype == "auto" else dtype, formats)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may be opened on another CPU."""
+        missing = state["device"].type == "cpu" and state["dtype"] not in native_formats("cpu")
+        vars(self).update(state | {"dtype": "fp32"} if missing and state["dtype"] in state["formats"] else state)
 
     def __str__(self) -> str:
         return f"{self.device.type} in {self.dtype}"

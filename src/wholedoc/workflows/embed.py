@@ -37,8 +37,7 @@ def _of_segments(model: NeuralModel, corpus: Corpus) -> Embeddings:
     vectors = np.zeros((len(owners), model.network.encoder.width), np.float32)
     for per_part in set(own):
         some = [document for document, mine in zip(documents, own, strict=True) if mine == per_part]
-        reading = replace(model, reader=replace(reader, per_part=per_part))
-        vectors[np.array(own)[owners] == per_part] = reading.segment_vectors(some).numpy()
+        vectors[np.array(own)[owners] == per_part] = model.segment_vectors(some, per_part).numpy()
     flat = np.array([span for some in spans for span in some], dtype=int).reshape(-1, 2)
     texts = [Document(documents[row].text[start:end]) for row, (start, end) in zip(owners, flat, strict=True)]
     return Embeddings([corpus.ids[row] for row in owners], _unit(vectors, texts), flat)

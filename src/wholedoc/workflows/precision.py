@@ -1,6 +1,6 @@
 """A model predicts in less than full precision only where that is shown to leave its decisions alone.
 
-Rounding can only turn a close call, so those documents are read again in fp32. Here it is measured how close that is.
+Rounding can only turn a close call, so those documents are read again more finely. Here "close" is measured.
 """
 
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wholedoc.core.arrays import Floats
+from wholedoc.core.arrays import Floats, filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, log
@@ -19,7 +19,8 @@ from wholedoc.models.trained import TrainedModel
 FEWEST_UNCHANGED = 0.995
 MOST_READ_AGAIN = 0.2  # beyond it, a finer format is faster
 
-_FEWEST_DOCUMENTS, _MOST_DOCUMENTS = 16, 64
+_FEWEST_HELD_OUT = 15
+_MOST_DOCUMENTS = 64
 _MOST_CHARACTERS = 3000  # of each. Errors average out over a longer text, so its opening is the harder test
 _MOST_SCORES = 100_000
 _ERRORS_COVERED = 0.9
@@ -34,30 +35,30 @@ class Trial(NamedTuple):
 def in_safe_format(trained: TrainedModel, corpus: Corpus, held_out: Floats, deadline: Deadline) -> TrainedModel:
     """`held_out` are the model's scores for documents that it did not learn from."""
     model = trained.model
-    if not isinstance(model, Rounded) or len(model.formats) == 1:
-        return trained
+    if not isinstance(model, Rounded) or len(model.formats) == 1 or len(held_out) < _FEWEST_HELD_OUT:
+        return trained.in_fastest_safe_format()
     documents, exact = _scored_sample(trained, model.in_format("fp32"), corpus, deadline)
     others = held_out[: _MOST_SCORES // len(trained.labels)]
-    close_calls = {}
-    for dtype in model.formats[:-1]:
+    close_calls, unchanged = {}, 1.0
+    for dtype in reversed(model.formats[:-1]):  # close calls go on to the next finer, and so its changes count too
         trial = tried(trained.rule, exact, model.in_format(dtype).scores(documents)[:, : exact.shape[1]], others)
         read_again = 1 - (1 - trial.read_again) ** corpus.answers.mean()  # a document may hold several decisions
-        log.info(f"{dtype} keeps {trial.unchanged:.1%} of fp32's decisions, with {read_again:.0%} read again in fp32.")
-        if trial.unchanged >= FEWEST_UNCHANGED and read_again <= MOST_READ_AGAIN:
-            close_calls[dtype] = trial.close
+        if unchanged * trial.unchanged >= FEWEST_UNCHANGED and read_again <= MOST_READ_AGAIN:
+            close_calls[dtype], unchanged = trial.close, unchanged * trial.unchanged
+    if trained.spec.dtype == "auto":
+        log.info(f"It predicts in {['fp32', *close_calls][-1]}, and keeps about {unchanged:.1%} of fp32's decisions.")
     return replace(trained, summary=replace(trained.summary, close_calls=close_calls)).in_fastest_safe_format()
 
 
-def tried(rule: DecisionRule, exact: Floats, rounded: Floats, others: Floats) -> Trial:
+def tried(rule: DecisionRule, exact: Floats, rounded: Floats, scores: Floats) -> Trial:
     """A decision is a label, or a whole set of labels.
 
     Counting the changed ones directly would take thousands of documents. So each error that was measured on one is
-    also tried on the scores of the `others`, which show how many lie near a decision.
+    tried on all the held-out `scores`, which show how many lie near a decision.
     """
     if not np.isfinite(rounded).all():
         return Trial(0, 0, 0)
     close = float(np.quantile(np.abs(rule.margins(rounded) - rule.margins(exact)), _ERRORS_COVERED))
-    scores = np.concatenate([exact, others])
     before, again, unchanged = rule.choose(rule.probabilities(scores)), [], []
     for error in (rounded - exact)[:: max(len(exact) // _MOST_DOCUMENTS, 1)]:
         again.append(rule.margins(scores + error) < close)
@@ -74,8 +75,8 @@ def _scored_sample(
     if trained.spec.max_tokens:
         waiting = [*map(Document.up_to, waiting, model.reader.ends_of_first(trained.spec.max_tokens, waiting))]
     clock, scores = Deadline(), []
-    for first in range(0, len(waiting), _FEWEST_DOCUMENTS):
-        scores.append(model.scores(waiting[first : first + _FEWEST_DOCUMENTS])[:, : len(trained.labels)])
+    for part in filled([document.size for document in waiting], 8 * _MOST_CHARACTERS):
+        scores.append(model.scores(waiting[part])[:, : len(trained.labels)])
         if deadline.left < 3 * clock.elapsed:
             break
-    return waiting[: len(scores) * _FEWEST_DOCUMENTS], np.concatenate(scores)
+    return waiting[: part.stop], np.concatenate(scores)

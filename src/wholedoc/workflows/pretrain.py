@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 import numpy as np
 import torch
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import check_destination, nearest_folder, new_folder
@@ -20,7 +20,6 @@ from wholedoc.core.spec import Spec
 from wholedoc.models.neural.checkpoints import save_checkpoint
 from wholedoc.models.neural.stages import fine_tuning_rate, rates_with_gates
 from wholedoc.models.neural.starting_points import blank_segment, masked_lm_head, network_for, starting_encoder
-from wholedoc.nn.batch import filled
 from wholedoc.nn.network import Network
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.spool import Spool

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from wholedoc.core.arrays import filled
 from wholedoc.core.cache import digest
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, log
-from wholedoc.nn.batch import filled
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.tokens import cut_at_spaces
 

@@ -30,6 +30,7 @@ def encoder_for(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, Neu
     if spec.training == "frozen":
         settled, model = untrained(encoder_spec(spec), split.train.labels)
         model.network.requires_grad_(False).eval()
+        model = model.fit_to_learn_from(split.train.documents) if spec.dtype == "auto" else model
     else:
         tuned = neural.fit(encoder_spec(spec), split, Deadline(deadline.left * _FOR_TUNING))
         assert isinstance(tuned.model, NeuralModel)

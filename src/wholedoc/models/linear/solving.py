@@ -57,7 +57,8 @@ class Solver:
             losses = np.square(np.maximum(1 - margins, 0))
             if losses[~near].sum() <= _OVERLOOKED * losses[near].sum():
                 break
-            near = (margins < _NEAR) | (near & (turn > 0))  # from then on it only grows, so this ends
+            # The first choice was a guess. After it documents are only added, so this ends.
+            near = near | (margins < _NEAR) if turn else margins < _NEAR
         return weights, bias
 
     def _relevance(self, positive: Bools) -> Floats:

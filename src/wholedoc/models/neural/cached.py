@@ -14,7 +14,7 @@ from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.frozen import frozen
 from wholedoc.training.runtime import Runtime
 
-_VERSION = 1  # raise it when the same settings and weights come to give other vectors
+_VERSION = 2  # raise it when the same settings and weights come to give other vectors
 
 
 def fingerprint(encoder: TransformerEncoder, runtime: Runtime, segmenter: Segmenter | None = None) -> str:
@@ -29,7 +29,7 @@ def fingerprint(encoder: TransformerEncoder, runtime: Runtime, segmenter: Segmen
         segmenter.stride,
         segmenter.per_part,
     )
-    return digest(_VERSION, encoder.config, weights, runtime.dtype, cutting)
+    return digest(_VERSION, encoder.config, weights, runtime.dtype, str(runtime.floats), cutting)
 
 
 class VectorCache:
@@ -59,7 +59,8 @@ class CachingWordEncoder(WordEncoder):
         self, transformer: TransformerEncoder, plain: WordEncoder, segmenter: Segmenter, runtime: Runtime
     ) -> None:
         super().__init__(frozen(transformer, segmenter, runtime), plain.layer)
-        self.states, self.packing = VectorCache(fingerprint(transformer, runtime), transformer.width), runtime.packing
+        self.states = VectorCache(fingerprint(transformer, runtime, segmenter), transformer.width)
+        self.packing = runtime.packing
 
     def words(self, batch: Batch) -> Tensor:
         segments = np.split(batch.ids.cpu().numpy(), batch.segments.starts[1:].tolist())

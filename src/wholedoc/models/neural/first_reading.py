@@ -9,13 +9,12 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline, duration, log, progress
 from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments

@@ -9,13 +9,14 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from wholedoc.core.arrays import filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Adjacency, Spec
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.nn.batch import Batch, filled
+from wholedoc.nn.batch import Batch
 from wholedoc.nn.magnet import MagnetHead
 
 MAX_GRAPH_LABELS = 5000

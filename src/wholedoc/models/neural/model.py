@@ -10,19 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wholedoc.core.arrays import Floats
+from wholedoc.core.arrays import Floats, filled
 from wholedoc.core.document import Document
 from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
 from wholedoc.core.spec import Dtype
-from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.frozen import frozen, sharing_weights
-from wholedoc.training.reading import read
+from wholedoc.training.reading import read, read_end_to_end
 from wholedoc.training.runtime import Runtime
+
+_TRIAL_DOCUMENTS = 8
+_MOST_BLUR = 0.15  # of the differences between segments. MiniLM has 0.05, and RoBERTa 0.1
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,27 @@ class NeuralModel:
     def in_format(self, dtype: Dtype) -> Self:
         return replace(self, runtime=replace(self.runtime, dtype=dtype))
 
+    def fit_to_learn_from(self, documents: Sequence[Document]) -> Self:
+        """Out of int8, if that would blur these documents' vectors: a head that learned on them would suit no other."""
+        if self.runtime.dtype != "int8":
+            return self
+        finer, step = self.in_format(self.runtime.formats[1]), max(len(documents) // _TRIAL_DOCUMENTS, 1)
+        sample = self.reader([Document(document.text[:1000]) for document in documents[::step]])
+        rounded, exact = (read_end_to_end(model.frozen(), sample, model.runtime) for model in (self, finer))
+        if (rounded - exact).norm() <= _MOST_BLUR * (exact - exact.mean(0)).norm():
+            return self
+        return replace(finer, runtime=replace(finer.runtime, formats=self.runtime.formats[1:]))
+
     def scores(self, documents: Sequence[Document]) -> Floats:
         return self._read(documents, partial(self._network, packing=self.runtime.packing)).numpy()
 
     def vectors(self, documents: Sequence[Document]) -> Tensor:
         return self._read(documents, self.pooled)
 
-    def segment_vectors(self, documents: Sequence[Document]) -> Tensor:
+    def segment_vectors(self, documents: Sequence[Document], per_part: bool) -> Tensor:
         """[all their segments, width]"""
-        return self._read(documents, partial(self._network.related, packing=self.runtime.packing))
+        related = partial(self._network.related, packing=self.runtime.packing)
+        return self._read(documents, related, replace(self.reader, per_part=per_part))
 
     @torch.no_grad()
     def pooled(self, documents: Sequence[Tensor]) -> Tensor:
@@ -76,13 +90,20 @@ class NeuralModel:
         return torch.cat([self.network.pooled(documents[part], self.runtime.packing).cpu() for part in parts])
 
     @torch.no_grad()
-    def _read(self, documents: Sequence[Document], finish: Callable[[Sequence[Tensor]], Tensor]) -> Tensor:
+    def _read(
+        self,
+        documents: Sequence[Document],
+        finish: Callable[[Sequence[Tensor]], Tensor],
+        reader: Segmenter | None = None,
+    ) -> Tensor:
         lengths = np.array([max(document.size, 1) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
         results = []
         with progress("Reading") as advance:
             for rows in filled(lengths, self.runtime.batch_characters):
-                results.append(finish(read(self._network.encoder, self.reader(documents[rows]), self.runtime)))
+                results.append(
+                    finish(read(self._network.encoder, (reader or self.reader)(documents[rows]), self.runtime))
+                )
                 advance(done[rows][-1])
         return torch.cat(results).cpu()
 

@@ -42,6 +42,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         torch.manual_seed(spec.seed)
         texts = chain((document.text for document in split.train.documents), label_texts(spec, labels))
         spec, model = untrained(spec, labels, texts)
+        model = model.fit_to_learn_from(split.train.documents) if spec.dtype == "auto" else model
         encoder = model.network.encoder
         spec = _with_schedule(spec, encoder.width, len(split.train))
         reads = f"{spec.word_layer} over {spec.word_vectors}" if spec.word_layer else f"{spec.encoder} as {spec.layout}"

@@ -10,10 +10,10 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from wholedoc.core.arrays import filled
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.metrics.decisions import Validation
-from wholedoc.nn.batch import filled
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.magnet import MagnetHead
 from wholedoc.nn.network import Network
