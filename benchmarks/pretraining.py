@@ -1,6 +1,6 @@
 """Each objective of `wholedoc pretrain` on court rulings, from the default encoder.
 
-python benchmarks/pretraining.py DATA_FOLDER [--time 3m]
+python benchmarks/pretraining.py DATA_FOLDER [--time 4m]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from harness import percent, print_header, print_row, wholedoc
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--time", default="3m", help="for each")
+    parser.add_argument("--time", default="4m", help="for each")
     parser.add_argument("--only", nargs="+", default=choices("objective", Pretraining))
     arguments = parser.parse_args()
     print_header("Objective", "Held-out loss before", "After", "Accuracy before", "After", "Time")

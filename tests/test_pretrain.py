@@ -73,6 +73,7 @@ def test_segment_order_is_learned(masking, tmp_path):
     rng = random.Random(0)
     ordered = [[f"{cue} {cue}. {toys.filler(rng, 1)}" for cue in toys.CUES.values()] for _ in range(200)]
     outcome = pretrain(ordered, tmp_path / "e", encoder=masking, objective="segment-order", epochs=10, **CPU)
+    assert outcome["accuracy_before"] == 0.5
     assert outcome["accuracy"] >= 0.95
 
 

@@ -31,7 +31,7 @@ class Pool(Protocol):
 
 class Attempt(NamedTuple):
     losses: Tensor  # one for each thing that was predicted
-    right: Tensor  # whether each was
+    right: Tensor  # whether each was; a tie counts as a guess among the tied would
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class SegmentOrder(Pretext):
         for guess, order in zip(guesses, orders, strict=True):
             places = guess.new_tensor(np.linspace(-1, 1, len(order))[order])
             losses.append((guess - places).square())
-            right.append((guess[:, None] < guess)[places[:, None] < places])
+            right.append((1 + (guess - guess[:, None]).sign()[places[:, None] < places]) / 2)
         return Attempt(torch.cat(losses), torch.cat(right))
 
 
@@ -132,7 +132,8 @@ class MaskedSegment(Pretext):
 
     def _attempt(self, examples: Sequence[Segments], others: Pool, rng: np.random.Generator) -> Attempt:
         logits = self._scores([self.puzzle(example, others, rng) for example in examples])[:, :CANDIDATES]
-        return Attempt(-logits.log_softmax(1)[:, 0], logits[:, 0] > logits[:, 1:].amax(1))
+        best = logits == logits.amax(1, keepdim=True)
+        return Attempt(-logits.log_softmax(1)[:, 0], best[:, 0] / best.sum(1))
 
     def puzzle(self, example: Segments, others: Pool, rng: np.random.Generator) -> Segments:
         """The right candidate is the first, which no pass can know."""
