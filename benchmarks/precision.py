@@ -29,7 +29,9 @@ def main():
     parser.add_argument("--model", default="hat")
     arguments = parser.parse_args()
     formats = ["auto", *native_formats("cpu")]
-    print_header("Corpus", "`auto` is", "Ends in fp32", *(f"Kept by `{f}`" for f in formats[:-1]), "Micro-F1", "In fp32")
+    print_header(
+        "Corpus", "`auto` is", "Ends in fp32", *(f"Kept by `{f}`" for f in formats[:-1]), "Micro-F1", "In fp32"
+    )
     for name in arguments.only:
         rows = random.Random(0).sample(read_rows(arguments.data / name / "train.jsonl.xz"), TRAINING + OTHERS)
         texts, labels = [row["text"] for row in rows], [row.get("labels", row.get("label")) for row in rows]

@@ -105,10 +105,9 @@ def onnx_sessions():
 
 
 class TunedTraining:
-    """MiniLM on chunks, with no dropout, mixed precision, the faster attention, and a head on the tokens' mean."""
+    """MiniLM on chunks, with no dropout, mixed precision, and a head on the tokens' mean."""
 
-    def __init__(self, labels, floats, rate=1e-4, chunks=16):
-        attention = "eager" if floats == torch.bfloat16 else "sdpa"
+    def __init__(self, labels, floats, rate=1e-4, chunks=16, attention="eager"):
         self.encoder = transformers.AutoModel.from_pretrained(
             DEFAULT_ENCODER, add_pooling_layer=False, attn_implementation=attention, **_NO_DROPOUT
         )
@@ -186,7 +185,7 @@ def our_training(network, runtime, documents):
     stepper = Stepper(Schedule("", [(5e-5, trained)], epochs=1, batch_size=len(documents)), runtime)
     rows, config = np.arange(len(documents)), None if frozen else network.encoder.config
     examples = Examples(documents, sparse.csr_array(np.eye(2, dtype=bool)[rows % 2]))
-    budget = gradient_tokens(config, config.kinds.count("S"), runtime.activation_bytes) if config else WORD_LAYER_TOKENS
+    budget = gradient_tokens(config, config.kinds.count("S"), runtime) if config else WORD_LAYER_TOKENS
     objective = FromTokens(
         Task(network, runtime, False, "accuracy", loss_named("cross-entropy", False, torch.ones(2))),
         examples,

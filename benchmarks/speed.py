@@ -128,9 +128,10 @@ class Table:
         documents = openings(model, self.rulings, 4 * rivals.ROOM, count=16)
         step = rivals.our_training(model.network, model.runtime, model.reader(documents))
         jobs = {"wholedoc": lambda: (model.reader(documents), step())}
-        for chunks in 16, 64:
-            peer, texts = rivals.TunedTraining(2, FLOATS, chunks=chunks), [document.text for document in documents]
-            jobs[f"`transformers`, tuned, {chunks} chunks at once"] = partial(peer.step, texts, [0, 1] * 8)
+        texts = [document.text for document in documents]
+        for attention, chunks in ("eager", 16), ("eager", 64), ("sdpa", 16):
+            peer = rivals.TunedTraining(2, FLOATS, chunks=chunks, attention=attention)
+            jobs[f"`transformers`, {attention}, {chunks} chunks at once"] = partial(peer.step, texts, [0, 1] * 8)
         self.report("Fine-tuning, MiniLM", jobs, 64 * rivals.ROOM, "tokens", self.limit(model, passes=3), rounds=7)
 
     def linear(self):

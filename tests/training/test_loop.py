@@ -77,4 +77,8 @@ def test_less_time_tunes_fewer_layers_and_fewer_still_if_reading_was_in_int8(sec
 
 def test_fewer_tuned_layers_leave_memory_for_more_tokens():
     minilm = HatConfig("S", 1, 384, 12, 1536, 512, 512)
-    assert [gradient_tokens(minilm, layers, 2**30) for layers in (2, 6, 60)] == [21_845, 7281, 4096]
+    assert [gradient_tokens(minilm, layers, Runtime(torch.device("cpu"), "fp32")) for layers in (2, 6, 60)] == [
+        21_845,
+        7281,
+        4096,
+    ]

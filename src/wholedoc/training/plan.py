@@ -39,7 +39,7 @@ def layers_to_tune(depth: int, reading: float, validating: float, seconds: float
     return max(affordable, default=fewest if cost(fewest, 0.5) <= seconds else 0)
 
 
-def gradient_tokens(config: HatConfig, layers: int, activation_bytes: int) -> int:
+def gradient_tokens(config: HatConfig, layers: int, runtime: Runtime) -> int:
     """How many tokens a backward pass through `layers` S blocks has memory for."""
-    bytes_per_token = 4 * layers * (8 * config.width + 2 * config.hidden)
-    return max(activation_bytes // bytes_per_token, _FEWEST_GRADIENT_TOKENS)
+    bytes_per_token = layers * (8 * config.width + 2 * config.hidden) * (4 if runtime.floats.itemsize == 4 else 3)
+    return max(runtime.activation_bytes // bytes_per_token, _FEWEST_GRADIENT_TOKENS)

@@ -80,7 +80,7 @@ def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path,
         lm_head, inherited = masked_lm_head(spec, encoder, counts)
         head = lm_head if kind is MaskedLm else network_for(settings.objective, encoder)
         torch.nn.ModuleList([encoder, head]).to(runtime.device).requires_grad_(False)
-        budget = gradient_tokens(encoder.config, encoder.config.depth, runtime.activation_bytes)
+        budget = gradient_tokens(encoder.config, encoder.config.depth, runtime)
         pretext = _sized(kind(encoder, head, runtime, train, valid, blank, budget, rng), deadline)
         clock = Deadline()
         before = pretext.validate()

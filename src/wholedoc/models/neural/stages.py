@@ -105,7 +105,7 @@ class Stages:
         epochs, rates = self.spec.epochs or 0, self._fine_tuning_rates(encoder, layers)
         log.info(f"Fine-tuning {layers} of {encoder.config.depth} layers, for up to {epochs} epochs.")
         schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
-        budget = gradient_tokens(encoder.config, layers, self.runtime.activation_bytes)
+        budget = gradient_tokens(encoder.config, layers, self.runtime)
         with frozen_below(encoder, layers, segmenter, self.runtime):
             return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
 
