@@ -1,6 +1,6 @@
 """Every preset's prediction through Python and the command line, on short, long and mixed-length texts.
 
-python benchmarks/presets.py DATA_FOLDER [--only hat bertg] [--characters 300000]
+python benchmarks/presets.py DATA_FOLDER [--only hat bertg] [--characters 200000]
 
 The command's seconds include starting Python and loading the model.
 """
@@ -33,7 +33,7 @@ def corpora(data, characters):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--characters", type=int, default=300_000, help="of each kind of text")
+    parser.add_argument("--characters", type=int, default=200_000, help="of each kind of text")
     parser.add_argument("--only", nargs="+", default=[name for name in PRESETS if name != "one-vs-rest"])
     arguments = parser.parse_args()
     texts = corpora(arguments.data, arguments.characters)

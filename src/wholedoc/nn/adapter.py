@@ -4,16 +4,17 @@ from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.errors import InputError
 from wholedoc.nn.batch import Batch
-from wholedoc.nn.encoder import HatConfig, TransformerEncoder
+from wholedoc.nn.encoder import HatConfig, TransformerEncoder, sharing_weights
 from wholedoc.nn.groups import Groups
 from wholedoc.nn.pooling import masked_mean
 
@@ -30,6 +31,7 @@ class AdaptedEncoder(TransformerEncoder):
         super().__init__(config, [config.block(n) if k == "D" else nn.Identity() for n, k in enumerate(config.kinds)])
         theirs = transformers.AutoConfig.for_model(**config.adapted or {})
         self.theirs = transformers.AutoModel.from_config(theirs, dtype=torch.float32).eval()
+        self._narrowed: dict[int, nn.Module] = {}
 
     def train(self, mode: bool = True) -> Self:
         """Without dropout, as in our own blocks."""
@@ -44,9 +46,7 @@ class AdaptedEncoder(TransformerEncoder):
             _windows(batch, self.config.window) if self.config.window else batch.segments.lengths,
             batch.packing,
         )
-        if self.theirs.config.model_type == "longformer":  # it reads whole attention windows
-            packing = replace(packing, multiple=int(np.max(self.theirs.config.attention_window)))
-        elif (self.config.window or self.config.token_positions) % packing.multiple:
+        if (self.config.window or self.config.token_positions) % packing.multiple:
             packing = replace(packing, multiple=1)  # or padding would run past its positions
         windows = Groups.of(lengths, packing)
         return windows.map(self._within, torch.stack([batch.ids, batch.positions], dim=1))
@@ -61,15 +61,32 @@ class AdaptedEncoder(TransformerEncoder):
         return [self.theirs if stack is None else stack[-layers:], self.blocks]
 
     def _within(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        config, (ids, positions) = self.theirs.config, tokens.unbind(-1)
-        padding = config.pad_token_id or 0
+        config, theirs, length = self.theirs.config, self.theirs, mask.shape[1]
+        if config.model_type == "longformer":  # it reads whole attention windows
+            theirs = self._for_length(length)
+            extra = -length % max(theirs.config.attention_window)
+            tokens, mask = F.pad(tokens, (0, 0, 0, extra)), F.pad(mask, (0, extra))
+        padding, (ids, positions) = config.pad_token_id or 0, tokens.unbind(-1)
         inputs = {"input_ids": ids.masked_fill(~mask, padding), "attention_mask": mask.long()}
         if config.model_type == "longformer":
             inputs["global_attention_mask"] = ((positions == 0) & mask).long()
             inputs["position_ids"] = mask.cumsum(1) * mask + padding
         # The first DeBERTa masks with a number that only fp32 can hold.
         with torch.autocast(ids.device.type, enabled=False) if config.model_type == "deberta" else nullcontext():
-            return self.theirs(**inputs).last_hidden_state.float()
+            return theirs(**inputs).last_hidden_state[:, :length].float()
+
+    def _for_length(self, length: int) -> Any:
+        """The Longformer, with a narrower attention window where that still lets each token see all the others."""
+        reach = 1 << (length - 1).bit_length()
+        if 2 * reach >= min(self.theirs.config.attention_window):
+            return self.theirs
+        if reach not in self._narrowed:
+            narrow = sharing_weights(self.theirs)
+            narrow.config.attention_window = [2 * reach] * self.config.depth
+            for layer in narrow.encoder.layer:
+                layer.attention.self.one_sided_attn_window_size = reach
+            self._narrowed[reach] = narrow
+        return self._narrowed[reach]
 
 
 def imported_transformers() -> ModuleType:

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,13 @@ from torch import Tensor, nn
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.block import Block
 from wholedoc.nn.groups import Groups
+
+M = TypeVar("M", bound=nn.Module)
+
+
+def sharing_weights(module: M) -> M:
+    """A copy whose parts can be swapped or set without touching the original's."""
+    return deepcopy(module, memo={id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
 
 
 @dataclass(frozen=True)

@@ -98,4 +98,5 @@ def _buckets(groups: Ints, lengths: Ints, packing: Packing) -> list[Ints]:
 
 
 def _rounded_up(length: int, multiple: int) -> int:
+    multiple = min(multiple, 1 << (int(length) - 1).bit_length())  # a lone segment is not padded to eight
     return -(-length // multiple) * multiple

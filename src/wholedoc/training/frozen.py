@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from functools import reduce
 from typing import TypeVar
 
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 
 from wholedoc.core.document import Document
 from wholedoc.nn.block import Block
-from wholedoc.nn.encoder import TransformerEncoder
+from wholedoc.nn.encoder import TransformerEncoder, sharing_weights
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.packed import Int8Block, PackedBlock, Seen
 from wholedoc.nn.words import WordEncoder
@@ -21,7 +20,6 @@ from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.reading import read_at_once
 from wholedoc.training.runtime import Runtime, has_onednn
 
-M = TypeVar("M", bound=nn.Module)
 E = TypeVar("E", bound=TransformerEncoder | WordEncoder)
 
 # int8's ranges come from this model-written text and from random tokens, and so from the weights alone. They serve
@@ -53,10 +51,6 @@ def frozen(encoder: E, segmenter: Segmenter, runtime: Runtime) -> E:
         for index, seen in _inputs_seen(source, segmenter, runtime).items():
             source.blocks[index] = Int8Block(plain[index], seen, runtime.floats)
     return copy
-
-
-def sharing_weights(module: M) -> M:
-    return deepcopy(module, memo={id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
 
 
 @contextmanager

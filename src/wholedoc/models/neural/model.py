@@ -16,10 +16,10 @@ from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
 from wholedoc.core.spec import Dtype
-from wholedoc.nn.encoder import TransformerEncoder
+from wholedoc.nn.encoder import TransformerEncoder, sharing_weights
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
-from wholedoc.training.frozen import frozen, sharing_weights
+from wholedoc.training.frozen import frozen
 from wholedoc.training.reading import read, read_end_to_end
 from wholedoc.training.runtime import Runtime
 
