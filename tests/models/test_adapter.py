@@ -83,13 +83,16 @@ def test_a_fresh_longformer_equals_its_source_within_the_attention_window(kind, 
     assert positions[toys.POSITIONS :].equal(positions[: -toys.POSITIONS])
 
 
-def test_a_longformer_reads_short_texts_in_a_narrow_window_as_in_its_whole_one(tmp_path):
+def test_a_longformer_reads_short_texts_in_a_narrow_window_as_in_its_whole_one(tmp_path, monkeypatch):
     toys.save_encoder(tmp_path, spread=0.3)
     encoder, tokenizer = opened(tmp_path, window=1024)
-    for words in 0, 1, 6, 14, 15, 100:
+    for words in 0, 1, 6, 14, 15, 30, 100:
         (cut,) = Segmenter(tokenizer, "fixed", 32)([Document(" ".join(random.Random(0).choices(toys.FILLER, k=words)))])
-        expected = their_states(encoder.theirs, cut.ids, (np.cumsum(cut.lengths) - cut.lengths).tolist())
+        with monkeypatch.context() as patch:
+            patch.setattr(encoder, "_for_length", lambda length: encoder.theirs)
+            expected = encoder.tokens(Batch.of([cut], PACKING))
         torch.testing.assert_close(encoder.tokens(Batch.of([cut], PACKING)), expected, atol=1e-4, rtol=0)
+    assert [*encoder._narrowed] == [2, 4, 8, 16, 32]
 
 
 def test_a_longformers_segments_hear_each_other_from_beyond_the_attention_window(tmp_path):
