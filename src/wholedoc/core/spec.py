@@ -131,7 +131,7 @@ class Spec:
     device: Device = "auto"
     """Where the network runs."""
     dtype: Dtype = "auto"
-    """Numeric format. auto picks the hardware's fastest, and predicts in it only if the decisions are fp32's."""
+    """Numeric format. auto picks the hardware's fastest, and predicts in it if it keeps 99.5% of fp32's decisions."""
 
     def __post_init__(self) -> None:
         check_fields(self)
