@@ -122,7 +122,8 @@ class Int8Block(Block):
     """The same in 8 bits. `seen` is by the names of the block's linear layers, and attention runs in `floats`.
 
     The hidden layer stays in 8 bits between its two products, and so has one range for all its neurons. A few are
-    many times louder than the rest and would stretch it, so they stay in fp32 (Dettmers et al. 2022, arXiv:2208.07339).
+    many times louder than the rest and would stretch it, so their outputs stay in fp32 (Dettmers et al. 2022,
+    arXiv:2208.07339).
     """
 
     qkv: Any

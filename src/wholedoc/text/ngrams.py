@@ -124,8 +124,7 @@ class Tfidf:
 def _weighted(counts: sparse.csr_array, idf: Floats) -> tuple[sparse.csr_array, Floats]:
     """The counts, weighted in place, and the length of each row."""
     counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    squares = sparse.csr_array((np.square(counts.data), counts.indices, counts.indptr), counts.shape)
-    return counts, np.sqrt(squares.sum(axis=1))
+    return counts, np.sqrt(counts.power(2).sum(axis=1))
 
 
 def _counted(
