@@ -13,10 +13,10 @@ from tokenizers import Tokenizer
 
 from wholedoc.core.presets import DEFAULT_ENCODER
 from wholedoc.text.tokens import without_surprises
+from wholedoc.training.budget import WORD_LAYER_TOKENS, gradient_tokens
 from wholedoc.training.loop import Schedule, Stepper
 from wholedoc.training.losses import loss_named
 from wholedoc.training.objectives import Examples, FromTokens, Task
-from wholedoc.training.plan import WORD_LAYER_TOKENS, gradient_tokens
 
 from harness import median_seconds
 

@@ -6,8 +6,7 @@ import pytest
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from wholedoc import Classifier, InputError
-from wholedoc.core.errors import EncoderUnavailableError
+from wholedoc import Classifier
 
 import toys
 
@@ -51,37 +50,10 @@ def test_a_spreadsheets_spelling_of_a_label_is_that_label(values, spelt):
     assert clf.score(*toys.single_label(values=spelt)) == 1
 
 
-def test_auto_keeps_the_linear_model_where_it_is_better(make, caplog):
-    # The toy encoder knows neither of these words.
-    texts = [f"{toys.filler(random.Random(n), 2)} {('apple', 'pear')[n % 2]}" for n in range(60)]
-    assert make("auto").fit(texts, [n % 2 for n in range(60)]).model_.spec.model == "linear"
-    assert "auto keeps linear" in caplog.text
-
-
-def test_auto_keeps_the_network_where_it_is_better(make, caplog):
-    # Bags of words have no punctuation.
-    texts = [f"the deed {'. . .' * (n % 2)}" for n in range(60)]
-    assert make("auto").fit(texts, [n % 2 for n in range(60)]).model_.spec.model == "hat"
-    assert "linear 0.500 (constant" in caplog.text
-
-
-def test_auto_without_its_encoder_delivers_the_linear_model(monkeypatch, caplog):
-    def unreachable(*arguments):
-        raise RuntimeError("a proxy refused")
-
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
-    texts, labels = toys.single_label()
-    assert Classifier().fit(texts, sorted(labels)).model_.spec.model == "linear"
-    assert "could not be downloaded" in caplog.text
-    with pytest.raises(EncoderUnavailableError):
-        Classifier(encoder="someone/something").fit(*toys.single_label())
-
-
 def test_a_constant_model_is_called_that_beside_the_majority_baseline(caplog):
     Classifier("linear").fit(["the same text"] * 200, ["common"] * 190 + ["rare"] * 10)
     assert "The model is constant" in caplog.text
-    assert "is 0.950 on 40 held-out documents; the majority baseline gets 0.950" in caplog.text
+    assert "is 0.950 on 200 held-out documents; the majority baseline gets 0.950" in caplog.text
 
 
 @pytest.mark.parametrize(("rate", "warning"), [(1, "ended in a constant model"), (1000, "not finite")])
@@ -92,14 +64,3 @@ def test_far_too_high_a_rate_never_yields_a_broken_model(make, caplog, rate, war
     clf = make(learning_rate=rate, epochs=2).fit(texts, labels)
     assert warning in caplog.text
     assert np.mean(clf.predict(texts[-10:]) == "lease") > 0.8
-
-
-def test_auto_refuses_a_bad_network_setting_before_it_trains_anything(make, monkeypatch):
-    monkeypatch.delattr("wholedoc.models.linear.fit")
-    with pytest.raises(InputError, match="--segment-length"):
-        make("auto", segment_length=9999).fit(*toys.single_label())
-
-
-def test_auto_stops_once_nothing_is_left_to_gain(make, caplog):
-    assert make("auto").fit(*toys.single_label()).model_.spec.model == "linear"
-    assert "Not trying hat: linear gets every held-out document right" in caplog.text

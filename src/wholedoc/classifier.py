@@ -13,13 +13,14 @@ from wholedoc.core.corpus import Corpus, as_list
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.label_graph import LabelGraph
+from wholedoc.core.plan import planned
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import speaking_by_default
 from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import corpus_for
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.evaluate import evaluate
-from wholedoc.workflows.train import train
+from wholedoc.workflows.train import Interrupted, train
 
 _DEFAULTS = {field.name: field.default for field in fields(Spec)}
 
@@ -39,15 +40,27 @@ class Classifier:
     def __init__(self, model: str = "auto", **options: Any) -> None:
         self.set_params(**_DEFAULTS | options | {"model": model})
 
-    def fit(self, texts: Any, labels: Any, valid: tuple[Any, Any] | None = None, unlabelled: Any = ()) -> Self:
+    def fit(
+        self,
+        texts: Any,
+        labels: Any,
+        valid: tuple[Any, Any] | None = None,
+        unlabelled: Any = (),
+        plan: str | PathLike[str] | None = None,
+    ) -> Self:
         """`valid` is texts and labels to validate on. By default, some of the training texts are held out.
 
-        bertg and gcn also learn from `unlabelled` texts, and from those whose label is None.
+        auto, bertg and gcn also learn from `unlabelled` texts, and from those whose label is None.
+        `plan` is a model folder whose training to repeat. After Ctrl-C, auto is left with its best model so far.
         """
-        spec = Spec(**self.get_params())
+        spec, repeated = planned(Spec(**self.get_params()), plan)
         held_out, others = None if valid is None else corpus_for(spec.task, *valid), Corpus.of(unlabelled).documents
         with speaking_by_default():
-            self.model_ = train(spec, corpus_for(spec.task, texts, labels), held_out, others)
+            try:
+                self.model_ = train(spec, corpus_for(spec.task, texts, labels), held_out, others, plan=repeated)
+            except Interrupted as stop:
+                self.model_ = stop.trained
+                raise
         return self
 
     def predictions(self, texts: Any) -> Predictions:

@@ -13,7 +13,7 @@ from wholedoc.models.graph import neighbours
 from wholedoc.models.graph.learning import Learner
 from wholedoc.models.graph.linking import Linker
 from wholedoc.models.graph.recipes import guesses
-from wholedoc.models.graph.ridge import Inputs, Mix, Ridge
+from wholedoc.models.ridge import Inputs, Mix, Ridge
 from wholedoc.nn.graph import unit
 
 import toys
@@ -133,7 +133,7 @@ def test_other_models_say_that_they_leave_unlabelled_text_out(make, caplog):
 
 
 def test_ridge_equals_the_exact_kernel_solution(monkeypatch):
-    monkeypatch.setattr("wholedoc.models.graph.ridge._TOLERANCE", 1e-5)
+    monkeypatch.setattr("wholedoc.models.ridge._TOLERANCE", 1e-5)
     torch.manual_seed(0)
     rng, mix = np.random.default_rng(0), Mix(graph=0.4, vectors=2)
     words = sparse.random_array((50, 20), density=0.3, format="csr", dtype=np.float32, random_state=rng)

@@ -4,8 +4,8 @@ import torch
 
 from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.hat import HatConfig
+from wholedoc.training.budget import fair_share, gradient_tokens, layers_to_tune
 from wholedoc.training.loop import Schedule, optimise
-from wholedoc.training.plan import fair_share, gradient_tokens, layers_to_tune
 from wholedoc.training.runtime import Runtime
 
 

@@ -26,7 +26,7 @@ _OPEN_CHOICES = {"word_vectors": ("embeddings", "contextual", "FILE"), "edges": 
 
 def catalogue() -> dict[str, Any]:
     models = {name: _parts(name) for name in PRESETS}
-    about_auto = {"about": f"The default: the better of {' and '.join(AUTO_CANDIDATES)}"}
+    about_auto = {"about": f"The default: the best blend of {', '.join(AUTO_CANDIDATES)} in the time"}
     parts = {flag(part): choices(part) or _OPEN_CHOICES[part] for part in _PARTS}
     return {"models": {AUTO: about_auto} | models, "parts": parts}
 
@@ -36,6 +36,8 @@ def _parts(name: str) -> dict[str, str | None]:
     head: str | None
     if preset.family == "linear":
         encoder, head = "TF-IDF", spec.solver if spec.head == "linear" else spec.head
+    elif preset.family == "hybrid":
+        encoder, head = "TF-IDF, transformer", f"{spec.solver}, ridge, evidence"
     else:
         transformer = "Longformer" if spec.window else "transformer" if spec.layout == "plain" else "HAT"
         encoder, head = f"{spec.word_layer}, {spec.word_vectors}" if spec.word_layer else transformer, spec.head

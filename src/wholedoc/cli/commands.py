@@ -1,7 +1,6 @@
 """The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json as json_module
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -52,6 +51,7 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     valid: Path | None = None,
     unlabelled: Path | None = None,
+    plan: Path | None = None,
     overwrite: bool = False,
     spec: ModelFlags = DEFAULT_SPEC,
     columns: ColumnFlags = COLUMNS,
@@ -63,21 +63,30 @@ def train(
         output: The model folder to make.
         valid: Documents to validate on. By default, some of DATA are held out.
         unlabelled: More documents, for bertg and gcn to learn from. Rows of DATA with no label count too.
+        plan: A model folder, whose training is repeated exactly, however long it takes.
         overwrite: Replace the model in that folder.
     """
     clock = Deadline()
-    from wholedoc.core.folder import check_destination
+    from wholedoc.core.folder import MANIFEST, check_destination, unused_beside
+    from wholedoc.core.plan import planned
     from wholedoc.data.reading import read_corpus
-    from wholedoc.workflows.train import train
+    from wholedoc.workflows.train import Interrupted, train
 
+    spec, repeated = planned(spec, plan)
     spec = with_defaults(spec)
     check_destination(output, overwrite)
     corpus = read_corpus(data, spec.task, **asdict(columns))
-    trained = train(spec, corpus, _read_like(corpus, valid), _texts_like(corpus, unlabelled), spent=clock.elapsed)
+    others = _read_like(corpus, valid), _texts_like(corpus, unlabelled)
+    try:
+        trained = train(spec, corpus, *others, clock.elapsed, repeated)
+    except Interrupted as stop:
+        stop.trained.save(place := unused_beside(output) if (output / MANIFEST).exists() else output)
+        log.warning(f"The best model so far is in {place}.")
+        raise
     try:
         trained.save(output, overwrite)
     except InputError as error:  # something took the place while the model trained
-        trained.save(spare := output.with_name(f"{output.name}-{os.getpid()}"))
+        trained.save(spare := unused_beside(output))
         raise InputError(f"{error} The new model is safe in {spare}.") from error
     log.info(f"Saved {output} after {duration(clock.elapsed)}.")
 

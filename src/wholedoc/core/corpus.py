@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from wholedoc.core.arrays import Bools, Ints, runs
+from wholedoc.core.cache import digest
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Label, Labels
@@ -95,6 +96,10 @@ class Corpus:
     @property
     def empty(self) -> Bools:
         return np.array([document.is_empty for document in self.documents], dtype=bool)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.labels, self.targets.tolil().rows.tolist(), *self.documents)
 
     def select(self, rows: Ints | Bools) -> Self:
         rows = np.arange(len(self))[rows]

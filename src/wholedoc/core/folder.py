@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,8 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder} exists and is not a model folder. Choose another name.")
     if not overwrite:
         raise InputError(f"{folder} already holds a model. Choose another name, or replace it with --overwrite.")
-    ours = {MANIFEST, ".DS_Store", *read_manifest(folder)["files"]}
-    if theirs := sorted(path.name for path in folder.iterdir() if path.name not in ours):
+    ours = {MANIFEST, *read_manifest(folder)["files"]}
+    if theirs := [name for name in _contents(folder) if name not in ours and Path(name).name != ".DS_Store"]:
         raise InputError(f"{folder} also holds {listing(theirs)}, which --overwrite would delete. Move them out.")
 
 
@@ -59,8 +60,7 @@ def new_folder(folder: Path, manifest: Mapping[str, Any], overwrite: bool) -> It
     draft.mkdir(parents=True)
     try:
         yield draft
-        files = sorted(path.name for path in draft.iterdir())
-        write_json(draft / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "files": files})
+        write_json(draft / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "files": _contents(draft)})
         if folder.exists():
             folder.rename(previous)
         draft.rename(folder)
@@ -69,6 +69,15 @@ def new_folder(folder: Path, manifest: Mapping[str, Any], overwrite: bool) -> It
             previous.rename(folder)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+def _contents(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+
+
+def unused_beside(folder: Path) -> Path:
+    """model-2, or model-3 if that is taken."""
+    return next(path for n in count(2) if not (path := folder.with_name(f"{folder.name}-{n}")).exists())
 
 
 def _hidden_beside(folder: Path) -> Path:

@@ -23,12 +23,14 @@ PART_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
 
 _POOLING = "pooler", "pool_over"
 _OF_NETWORKS = "segmenter", "window", "layout", "training", "word_layer", *_POOLING, "loss"
+_NOT_OF_HYBRID = "word_layer", *_POOLING, "head", "loss"
 _OF_GRAPHS = "graph", "edges", "fusion"
 
 
 def misfits(spec: Spec, family: str) -> dict[str, str]:
     """The settings that make no sense beside the others, each with a message that says why."""
     neural, graph, ridge = family != "linear", family == "graph", spec.head == "ridge"
+    hybrid = family == "hybrid"
     words, end_to_end = spec.word_layer is not None, spec.training == "end-to-end"
     tfidf = f"{spec.model} takes the TF-IDF of a whole document, and has no segments or network"
     task, per_segment, asked = spec.task != "document", spec.task == "segments", spec.task in ("pair", "choice")
@@ -45,6 +47,8 @@ def misfits(spec: Spec, family: str) -> dict[str, str]:
         ("loss", spec.task == "choice" and spec.loss != "cross-entropy", "options are not labels"),
         ("window", words, "a word layer reads each segment alone"),
         *((setting, not neural, tfidf) for setting in _OF_NETWORKS),
+        *((setting, hybrid, "it has its own heads, on a frozen encoder") for setting in _NOT_OF_HYBRID),
+        ("training", hybrid and spec.training != "frozen", "its encoder is frozen. hat tunes one"),
         ("head", not neural and spec.head == "magnet", f"the label graph scores dense vectors, and {tfidf}"),
         ("head", neural and spec.head in ("chain", "label-tree"), "it is made of linear models on TF-IDF"),
         *((setting, not graph, "only gcn and bertg build a graph of the corpus") for setting in _OF_GRAPHS),
@@ -53,7 +57,7 @@ def misfits(spec: Spec, family: str) -> dict[str, str]:
         ("head", graph and spec.head == "magnet", "a graph's vectors are scored by --head linear, mlp or ridge"),
         ("fusion", ridge and spec.fusion == "attention", "gradients train it. It needs --head mlp or linear"),
         ("loss", ridge and spec.graph == "diffusion" and spec.training == "frozen", "--head ridge has its own"),
-        ("solver", neural, "a network is trained by gradients. It has a --loss"),
+        ("solver", neural and not hybrid, "a network is trained by gradients. It has a --loss"),
         ("stride", spec.segmenter != "windows", "only --segmenter windows has one"),
         ("word_vectors", not words, "only a --word-layer reads them, as in cnn, bilstm and magnet"),
         ("word_units", not words, "only a --word-layer has them, as in cnn, bilstm and magnet"),

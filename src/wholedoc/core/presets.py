@@ -9,10 +9,16 @@ from wholedoc.core.parts import PART_DEFAULTS, TASK_DEFAULTS, misfits
 from wholedoc.core.spec import Spec
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# auto's, each with its time to read a text beside the first's.
+ENGLISH_ENCODERS = {DEFAULT_ENCODER: 1.0, "intfloat/e5-small-v2": 1.8, "intfloat/e5-base-v2": 5.0}
+MULTILINGUAL_ENCODERS = {
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 1.0,
+    "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": 2.8,
+}
 
 AUTO = "auto"
 AUTO_TIME = "10m"
-AUTO_CANDIDATES = "linear", "hat"  # quickest first
+AUTO_CANDIDATES = "linear", "hybrid", "bertg", "hat"
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,9 @@ _NETWORK = {
 _WINDOWS = _NETWORK | {"segmenter": "windows", "layout": "plain", "training": "two-stage"}
 _WORDS = _NETWORK | {"word_vectors": "embeddings", "pooler": "max"}
 _MAGNET = _WORDS | {"word_vectors": "contextual", "pooler": "per-label", "head": "magnet"}
-_GRAPH = {"encoder": DEFAULT_ENCODER, "segmenter": "sentences", "layout": "plain", "training": "frozen"}
-_GCN = _GRAPH | {"graph": "gcn", "edges": "words", "fusion": "none", "head": "linear"}
-_BERTG = _GRAPH | {"graph": "diffusion", "edges": "neighbours", "fusion": "concatenate", "head": "ridge"}
+_FROZEN = {"encoder": DEFAULT_ENCODER, "segmenter": "sentences", "layout": "plain", "training": "frozen"}
+_GCN = _FROZEN | {"graph": "gcn", "edges": "words", "fusion": "none", "head": "linear"}
+_BERTG = _FROZEN | {"graph": "diffusion", "edges": "neighbours", "fusion": "concatenate", "head": "ridge"}
 
 PRESETS = {
     "linear": Preset("linear", "An SVM for each label", _TFIDF),
@@ -44,6 +50,7 @@ PRESETS = {
     "binary-relevance": Preset("linear", "Logistic regression for each label", _TFIDF | {"solver": "logistic"}),
     "chain": Preset("linear", "Classifier chain", _TFIDF | {"head": "chain"}),
     "label-tree": Preset("linear", "Hierarchical SVM", _TFIDF | {"head": "label-tree"}),
+    "hybrid": Preset("hybrid", "TF-IDF and a frozen encoder together", _FROZEN | {"solver": "svm"}),
     "hat": Preset("neural", "Hierarchical attention transformer", _NETWORK | {"pooler": "per-label"}),
     "robert": Preset("neural", "An LSTM over windows", _WINDOWS | {"pooler": "lstm"}),
     "tobert": Preset("neural", "A transformer over windows", _WINDOWS | {"pooler": "transformer"}),
@@ -99,6 +106,11 @@ def _fitting(common: Spec, own: Mapping[str, Any]) -> tuple[Spec, dict[str, str]
         unset: dict[str, Any] = dict.fromkeys(unfit)
         spec = replace(spec, **unset)
     return spec, dropped
+
+
+def fitted_to(common: Spec, own: Mapping[str, Any]) -> Spec:
+    """The same for one model, and with none refused."""
+    return with_defaults(_fitting(common, own)[0])
 
 
 def candidates(spec: Spec) -> list[Spec]:

@@ -67,7 +67,7 @@ class Spec:
     """A setting that is None is left to the named model."""
 
     model: str = "auto"
-    """A name from `wholedoc models`. auto keeps the better of linear and hat."""
+    """A name from `wholedoc models`. auto tries as many as there is time for, and blends the best."""
     task: Task = "document"
     """What gets a label: a document, each of its segments, or a pair with a hypothesis; or a choice among options."""
     encoder: str | None = None

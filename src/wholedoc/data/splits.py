@@ -1,12 +1,13 @@
 """Setting documents aside for validation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Bools, Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 
@@ -14,6 +15,8 @@ MOST_HELD_OUT = 2000
 ENOUGH_HELD_OUT = 200
 FEWEST_TO_SPLIT = 10
 FOLDS = 5
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,31 @@ class Split:
     @cached_property
     def labelled(self) -> Corpus:
         return self.valid.followed_by(self.train)
+
+    @property
+    def cross_validates(self) -> bool:
+        """Whether so few are held out that a quick model should hold each document out in turn."""
+        return self.refit and 0 < len(self.valid) < ENOUGH_HELD_OUT
+
+    def turns(self, seed: int) -> list[Ints]:
+        """The rows of `labelled` for a quick model to hold out, one part after another."""
+        parts = folds(self.labelled, seed) if self.cross_validates else [np.arange(len(self.valid))]
+        return [np.sort(part) for part in parts if len(part)]
+
+    def sample(self, seed: int, documents: int) -> "Split":
+        """With only that many to train on."""
+        rows = every_label_first(self.train, np.random.default_rng(seed))[:documents]
+        return Split(self.train.select(rows), self.valid, refit=False, unlabelled=self.unlabelled)
+
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """For what several models of this split have in common."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    @cached_property
+    def _made(self) -> dict[Hashable, Any]:
+        return {}
 
 
 def hold_out(corpus: Corpus, seed: int) -> Split:
@@ -44,6 +72,19 @@ def folds(corpus: Corpus, seed: int) -> list[Ints]:
     """The rows to hold out in turn, with labels in proportion."""
     order = _by_rarest_label(corpus, seed)
     return [_spared(corpus, order[fold::FOLDS]) for fold in range(FOLDS)]
+
+
+def interleaved_folds(rows: int) -> list[Bools]:
+    """For rows that are held out already, to check what is then chosen on them."""
+    return [np.arange(rows) % FOLDS == fold for fold in range(min(FOLDS, rows))]
+
+
+def every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
+    """A shuffle that starts with an example of each label, so that the clock cannot cut off a rare one."""
+    order = rng.permutation(len(corpus))
+    places, labels = corpus.document_targets[order].nonzero()
+    early = np.isin(np.arange(len(order)), places[np.unique(labels, return_index=True)[1]])
+    return np.concatenate([order[early], order[~early]])
 
 
 def _whole_texts(corpus: Corpus, rows: Ints, seed: int) -> Ints:

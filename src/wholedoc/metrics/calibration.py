@@ -6,6 +6,7 @@ from wholedoc.core.arrays import ABSENT, Bools, Floats
 
 # Gaussian priors, as precisions. They are what is left to go on when few documents were held out.
 _SLOPE_PRIOR = 0.1  # on the logarithm
+_MODEL_SLOPE_PRIOR = 1.0  # on how far it departs from the others' in a blend
 _SHARED_OFFSET_PRIOR = 0.1
 _LABEL_OFFSET_PRIOR = {True: 1.0, False: 10.0}  # by multi_label; a class's offset can change the top class
 
@@ -25,22 +26,38 @@ def log_loss(logits: Floats, truth: Bools | Floats, multi_label: bool) -> float:
 
 def fit_calibration(scores: Floats, truth: Bools, multi_label: bool) -> tuple[float, Floats]:
     """The slope is positive, so a higher score is always a higher probability."""
+    slopes, offsets = _fitted(scores[None], truth, multi_label)
+    return float(slopes[0]), offsets
+
+
+def fit_weights(scores: Floats, truth: Bools, multi_label: bool) -> Floats:
+    """A slope for each of [models, documents, labels], under which their sum is calibrated."""
+    return _fitted(scores.astype(np.float64), truth, multi_label)[0]
+
+
+def _fitted(scores: Floats, truth: Bools, multi_label: bool) -> tuple[Floats, Floats]:
     from scipy.optimize import minimize
 
     # Platt's smoothing: n held-out documents, even if all are right, do not show certainty.
     doubt = 1 / (truth.size + 2 if multi_label else len(truth) + 2)
-    present = scores > ABSENT
+    models, present = len(scores), (scores > ABSENT).all(axis=0)
     targets = truth * (1 - 2 * doubt) + 2 * doubt * (0.5 if multi_label else present / present.sum(1, keepdims=True))
-    priors = np.array([_SLOPE_PRIOR, _SHARED_OFFSET_PRIOR, *[_LABEL_OFFSET_PRIOR[multi_label]] * truth.shape[1]])
+    of_labels = [_LABEL_OFFSET_PRIOR[multi_label]] * truth.shape[1]
+    priors = np.array([_SLOPE_PRIOR, *[_MODEL_SLOPE_PRIOR] * models, _SHARED_OFFSET_PRIOR, *of_labels])
+    flat = (scores * present).reshape(models, -1)
+
+    def unpacked(parameters: Floats) -> tuple[Floats, Floats]:
+        shared, own, offset, offsets = np.split(parameters, [1, models + 1, models + 2])
+        return np.exp(shared + own - own.mean()) / models, offset + offsets
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        scaled = np.exp(parameters[0]) * scores * present
-        logits = np.where(present, scaled + parameters[1] + parameters[2:], ABSENT)
+        slopes, offsets = unpacked(parameters)
+        logits = np.where(present, (slopes @ flat).reshape(truth.shape) + offsets, ABSENT)
         errors = np.exp(log_probabilities(logits, multi_label)) - targets
-        gradient = np.array([(errors * scaled).sum(), errors.sum(), *errors.sum(axis=0)])
+        pulls = slopes * (flat @ errors.ravel())
+        gradient = np.array([pulls.sum(), *(pulls - pulls.mean()), errors.sum(), *errors.sum(axis=0)])
         penalty = priors * parameters
         return log_loss(logits, targets, multi_label) + (penalty * parameters).sum() / 2, gradient + penalty
 
-    bounds = [(-12, 6), *[(None, None)] * (len(priors) - 1)]
-    fitted = minimize(loss_and_gradient, np.zeros(len(priors)), jac=True, method="L-BFGS-B", bounds=bounds).x
-    return float(np.exp(fitted[0])), fitted[1] + fitted[2:]
+    bounds = [(-12, 6), *[(-6, 6)] * models, *[(None, None)] * (1 + truth.shape[1])]
+    return unpacked(minimize(loss_and_gradient, np.zeros(len(priors)), jac=True, method="L-BFGS-B", bounds=bounds).x)

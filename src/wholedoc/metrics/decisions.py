@@ -92,11 +92,6 @@ class Validation:
             constant=bool((chosen == chosen[0]).all() and (truth != truth[0]).any()),
         )
 
-    @property
-    def rank(self) -> tuple[bool, float, float]:
-        """Among finished models, higher is better. A constant one loses to any other; the loss breaks ties."""
-        return not self.constant, self.score, -self.loss
-
     def improves_on(self, other: "Validation") -> bool:
         """Between epochs the loss decides, since the metric of a few documents jumps about by luck."""
         return (self.constant, self.loss) < (other.constant, other.loss)

@@ -6,11 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
+import numpy as np
+
 from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.labels import Labels
-from wholedoc.core.presets import PRESETS
+from wholedoc.core.presets import AUTO, PRESETS
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Dtype, Spec
 from wholedoc.data.splits import Split
@@ -54,6 +56,12 @@ class Fit:
     model: Model
     held_out: Ints  # the rows of `Split.labelled` that were scored: of its validation part, unless cross-validated
     scores: Floats  # [held_out, labels], from a model that did not learn from them
+    seconds: float = 0  # of solving, where another model plans by it
+
+    def scores_for(self, rows: Ints) -> Floats:
+        """Which must be among the held-out ones."""
+        order = np.argsort(self.held_out)
+        return self.scores[order[np.searchsorted(self.held_out, rows, sorter=order)]]
 
 
 class Family(Protocol):
@@ -66,18 +74,30 @@ class Family(Protocol):
 
 
 def family_of(spec: Spec) -> Family:
-    return import_module(f"wholedoc.models.{PRESETS[spec.model].family}")
+    """A model that is saved as auto is a blend, which can only be loaded."""
+    return import_module(f"wholedoc.models.{'blend' if spec.model == AUTO else PRESETS[spec.model].family}")
+
+
+def capped(documents: Sequence[Document], reader: Reader, spec: Spec) -> Sequence[Document]:
+    """As far as the user's `max_tokens` lets them be read, in training and in prediction alike."""
+    if spec.max_tokens is None or not documents:
+        return documents
+    return [*map(Document.up_to, documents, reader.ends_of_first(spec.max_tokens, documents))]
 
 
 def within_cap(corpus: Corpus, reader: Reader, spec: Spec) -> Corpus:
-    """The corpus as far as the user's `max_tokens` lets it be read, in training and in prediction alike."""
-    if spec.max_tokens is None or not len(corpus):
-        return corpus
-    ends = reader.ends_of_first(spec.max_tokens, corpus.documents)
-    if unread := (corpus.lengths - ends).sum():
+    """The same for a corpus, with a word on what is left unread."""
+    read = replace(corpus, documents=capped(corpus.documents, reader, spec))
+    if spec.max_tokens and (unread := corpus.lengths - read.lengths).any():
         log.warning(
             f"The model reads the first {spec.max_tokens:,} tokens: of {len(corpus):,} documents, "
-            f"{(corpus.lengths > ends).sum():,} were cut short, and {unread / corpus.lengths.sum():.0%} "
+            f"{(unread > 0).sum():,} were cut short, and {unread.sum() / corpus.lengths.sum():.0%} "
             "of the text is unread."
         )
-    return replace(corpus, documents=[d.up_to(end) for d, end in zip(corpus.documents, ends, strict=True)])
+    return read
+
+
+def split_within_cap(split: Split, reader: Reader, spec: Spec) -> Split:
+    if spec.max_tokens is None:
+        return split  # with all that it remembers
+    return replace(split, train=within_cap(split.train, reader, spec), valid=within_cap(split.valid, reader, spec))

@@ -1,9 +1,12 @@
 """What a model was trained on and how it did, and the model card that says so."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from wholedoc.core.labels import Labels
+from wholedoc.core.progress import duration
 from wholedoc.core.spec import Dtype, Spec
 
 _ANSWERS = {
@@ -12,6 +15,24 @@ _ANSWERS = {
     "pair": "each pair of a document and a hypothesis {} of {:,} labels",
     "choice": "the number of the option that best fits a document",
 }
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A row of auto's table."""
+
+    name: str
+    held_out: int
+    score: float
+    interval: Sequence[float]
+    seconds: float | None = None  # of training
+    documents_per_second: float | None = None
+    kept: bool = False
+
+    @property
+    def cells(self) -> list[str]:
+        costs = ["", ""] if self.seconds is None else [duration(self.seconds), f"{self.documents_per_second:,.1f}"]
+        return [self.name, f"{self.score:.3f}", "{:.3f}-{:.3f}".format(*self.interval), *costs, "kept" * self.kept]
 
 
 @dataclass(frozen=True)
@@ -26,10 +47,22 @@ class Summary:
     segments: int | None = None  # where it is they that have the labels
     # For each format that was shown to be safe, the margin under which a document is read again more finely.
     close_calls: dict[Dtype, float] = field(default_factory=dict)
+    standings: Sequence[Standing] = ()
+
+    @classmethod
+    def from_json(cls, standings: Sequence[dict[str, Any]] = (), **others: Any) -> Self:
+        return cls(standings=[Standing(**row) for row in standings], **others)
 
     @property
     def frequencies(self) -> list[float]:
         return [count / (self.segments or self.documents) for count in self.label_counts]
+
+    def table(self, metric: str) -> list[str]:
+        """Its lines, indented. A model that auto did not choose has none."""
+        rows = [["candidate", metric, "95% interval", "training", "docs/s", ""], *(row.cells for row in self.standings)]
+        first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+        lines = (["  ", name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in rows)
+        return ["  ".join(line).rstrip() for line in lines if self.standings]
 
     def verdict(self, metric: str) -> str:
         if self.score is None:
@@ -60,7 +93,8 @@ def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str) -> s
             f"It was given {summary.documents:,} documents. {summary.verdict(spec.metric)} "
             "Held-out documents also guide training and set the decision rule, so new ones may score lower. "
             "The settings are in `model.json`.\n",
-            "Examples per label:\n",
+            *summary.table(spec.metric),
+            "\nExamples per label:\n",
             *rows,
             "\n## What the folder holds\n",
             f"It holds {contents}. It holds no training document, and no code.\n",

@@ -14,6 +14,7 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.folder import new_folder, read_manifest, reading
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
+from wholedoc.core.plan import PLAN, Plan
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
@@ -31,6 +32,7 @@ class TrainedModel:
     rule: DecisionRule
     summary: Summary
     columns: Columns
+    plan: Plan | None
     # For close calls: the model in ever finer formats, each with the margin under which a document goes on to it.
     finer: Sequence[tuple[float, Model]] = ()
 
@@ -87,6 +89,8 @@ class TrainedModel:
         }
         with new_folder(folder, manifest, overwrite) as draft:
             self.model.save(draft)
+            if self.plan:
+                self.plan.save(draft)
             card = model_card(self.spec, self.labels, self.summary, self.model.contents)
             (draft / "README.md").write_text(card, encoding="utf-8")
 
@@ -95,10 +99,11 @@ class TrainedModel:
         manifest = _manifest(folder)
         with reading(folder):
             spec = replace(Spec(**manifest["spec"]), device=device, dtype=dtype)
-            labels, summary = _labels(manifest), Summary(**manifest["summary"])
+            labels, summary = _labels(manifest), Summary.from_json(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
             model = family_of(spec).load(folder, spec, labels)
-            return cls(spec, labels, model, rule, summary, Columns(**manifest["columns"])).in_fastest_safe_format()
+            columns, plan = Columns(**manifest["columns"]), Plan.load(folder) if PLAN in manifest["files"] else None
+            return cls(spec, labels, model, rule, summary, columns, plan).in_fastest_safe_format()
 
 
 def saved_label_graph(folder: Path) -> LabelGraph:

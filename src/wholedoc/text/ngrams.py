@@ -80,7 +80,7 @@ class Tfidf:
     longest: float
 
     @classmethod
-    def fit(cls, found: NgramCounts, rows: slice, most: int) -> tuple[Self, sparse.csr_array]:
+    def fit(cls, found: NgramCounts, rows: Ints | slice, most: int) -> tuple[Self, sparse.csr_array]:
         """Learns from `rows` alone, and gives the features of all the texts."""
         seen = found.counts[rows]
         frequency = np.bincount(seen.indices, minlength=len(found.keys))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from wholedoc.core.arrays import Ints
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, log, progress
 from wholedoc.metrics.decisions import Validation
 from wholedoc.training.runtime import Runtime
@@ -75,30 +76,34 @@ def run_through(losses: Losses, examples: int, schedule: Schedule, runtime: Runt
 def _epochs(
     losses: Losses, examples: int, schedule: Schedule, stepper: "Stepper", rng: np.random.Generator
 ) -> Iterator[int]:
-    """Yields when it is time to validate. The rate follows the steps or the clock, whichever is further on,
-    so that a run that is short of time still ends annealed."""
+    """Yields when it is time to validate. Now and then the steps are cut to what the clock allows, and the rate
+    follows them, so that a run that is short of time still ends annealed."""
     clock = Deadline(schedule.seconds)
     per_epoch = math.ceil(examples / schedule.batch_size)
-    total, steps = per_epoch * schedule.epochs, 0
+    total = wanted = per_epoch * schedule.epochs
+    steps, next_look = 0, 1
     with progress(schedule.name) as advance:
         for epoch in range(1, schedule.epochs + 1):
             for rows in np.array_split(rng.permutation(examples), per_epoch):
-                done = max((steps + 0.5) / total, clock.used)
+                done = (steps + 0.5) / total
                 stepper.step(losses(rows), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
                 steps += 1
                 advance(done)
-                if stepper.bad_steps >= min(MOST_BAD_STEPS, total):
+                if stepper.bad_steps >= min(MOST_BAD_STEPS, wanted):
                     log.warning(f"{schedule.name} stopped: the loss is not finite. Try a lower --learning-rate.")
                     yield epoch  # the steps before may have been good ones
                     return
-                if clock.left < clock.elapsed / steps:
+                if steps == next_look:
+                    affordable = steps * (1 + clock.left / max(clock.elapsed, 1e-9))
+                    total = by_clock(f"{schedule.name}: steps", min(affordable, wanted))
+                    next_look += max(min(steps, (total - steps) // 2), 1)
+                if steps >= total:
                     break
             if steps < per_epoch:
                 log.warning(f"{schedule.name}: there was time for {steps / per_epoch:.0%} of the examples.")
-            out_of_time = clock.left < clock.elapsed / steps
-            if out_of_time or (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0:
+            if steps >= total or (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0:
                 yield epoch
-            if out_of_time:
+            if steps >= total:
                 return
 
 

@@ -1,69 +1,89 @@
-"""`--model auto`: tries each candidate while there is time, and compares them on the same held-out documents."""
+"""`--model auto`: climbs from the quickest candidate to the slowest that there is time for, and blends the best."""
 
-from dataclasses import asdict
-from functools import reduce
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
-from wholedoc.core.corpus import Corpus
+from wholedoc.core.arrays import Bools, Ints
 from wholedoc.core.errors import EncoderUnavailableError
-from wholedoc.core.presets import candidates
-from wholedoc.core.progress import Deadline, duration, log
+from wholedoc.core.plan import Step, by_clock, following
+from wholedoc.core.presets import fitted_to
+from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.data.splits import Split
-from wholedoc.metrics.decisions import Validation
+from wholedoc.metrics.bootstrap import interval
+from wholedoc.metrics.decisions import majority_answer
+from wholedoc.metrics.scores import Tally
 from wholedoc.models import Fit, family_of
+from wholedoc.models.blend import Blend, Member
+from wholedoc.models.card import Standing
+from wholedoc.workflows.ladder import Ladder, speed_on
+from wholedoc.workflows.selection import Candidate, Judge, Team, blended, speed_of
 
-_SECONDS_TO_START_A_NETWORK = 10
+_FOR_CLIMBING = 0.97  # of the time. The rest is for choosing, checking the precision and saving
 _ENOUGH_TO_COMPARE = 100  # held-out documents
 
 
-def best_fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
-    fits = _fits_in_time(spec, split, deadline)
-    if len(fits) == 1:
-        log.info(f"auto keeps {fits[0].spec.model}.")
-        return fits[0]
+@dataclass(frozen=True)
+class Climb:
+    spec: Spec
+    split: Split
+    tried: list[Candidate] = field(default_factory=list)
 
-    common = reduce(np.intersect1d, (fit.held_out for fit in fits))
-    truth, multi_label = split.valid.truth[common], split.valid.labels.multi_label
-    results = [
-        Validation.of(fit.scores[np.isin(fit.held_out, common)], truth, multi_label, spec.metric) for fit in fits
-    ]
-    best = max(zip(fits, results, strict=True), key=lambda pair: pair[1].rank)[0]
-    table = ", ".join(
-        f"{fit.spec.model} {result.score:.3f} ({'constant, ' * result.constant}log loss {result.loss:.3f})"
-        for fit, result in zip(fits, results, strict=True)
-    )
-    log.info(f"auto keeps {best.spec.model} after {duration(deadline.elapsed)}. Held-out {spec.metric}: {table}.")
-    return best
+    def run(self, deadline: Deadline, planned: list[Step]) -> None:
+        """Takes the planned steps if there are any."""
+        deadline, sample = Deadline(deadline.left * _FOR_CLIMBING), cache(partial(self.split.sample, self.spec.seed))
+        steps: Iterable[Step] = planned or Ladder(self.spec, self.split, deadline, self.tried)
+        for step in steps:
+            try:
+                candidate = self._taken(step, sample(step.documents) if step.documents else self.split, deadline)
+            except EncoderUnavailableError as error:
+                if planned:
+                    raise
+                log.warning(f"Going on without {step.settings['model']}. {error}")
+                continue
+            if len(candidate.fit.held_out) < min(len(self.split.valid) / 2, _ENOUGH_TO_COMPARE):
+                log.info(f"Not keeping {candidate.name}: it was validated on too few documents. Give more --time.")
+            else:  # and takes the place of the same model of a sample
+                self.tried[:] = [*(c for c in self.tried if c.step.settings != step.settings), candidate]
+        if self.split.unlabelled and not any(candidate.fit.spec.graph for candidate in self.tried):
+            log.warning(f"The {len(self.split.unlabelled):,} unlabelled documents are left out: bertg was not tried.")
 
+    def _taken(self, step: Step, split: Split, deadline: Deadline) -> Candidate:
+        spec, clock = fitted_to(self.spec, step.settings), Deadline()
+        if others := [flag(name) for name, value in asdict(self.spec).items() if value and not getattr(spec, name)]:
+            log.info(f"{spec.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
+        with following(step.choices):
+            # Hybrid builds on the linear model, which must therefore be a finished one.
+            fit = family_of(spec).fit(spec, split, Deadline() if spec.model == "linear" else deadline)
+            seconds, speed = clock.elapsed, by_clock("Characters a second", speed_on(fit.model, split.labelled))
+        return Candidate(step, fit, seconds, speed)
 
-def _fits_in_time(spec: Spec, split: Split, deadline: Deadline) -> list[Fit]:
-    fits: list[Fit] = []
-    for candidate in candidates(spec):
-        if others := [flag(name) for name, value in asdict(spec).items() if value and not getattr(candidate, name)]:
-            log.info(f"{candidate.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
-        if fits and (reason := _reason_to_stop(fits[-1], split.valid, deadline)):
-            log.info(f"Not trying {candidate.model}: {reason}.")
-            continue
-        try:
-            fit = family_of(candidate).fit(candidate, split, deadline)
-        except EncoderUnavailableError as error:
-            log.warning(f"Not trying {candidate.model}. {error}")
-            continue
-        if len(fit.held_out) < min(len(split.valid) / 2, _ENOUGH_TO_COMPARE):
-            log.info(
-                f"Not keeping {candidate.model}: it was validated on too few documents to trust. Give more --time."
-            )
-            continue
-        fits.append(fit)
-    return fits
+    def best(self) -> tuple[Fit, list[Standing]]:
+        """With a table: the majority baseline, each candidate, and the choice among them."""
+        judge = Judge(self.split.labelled, self.spec.metric)
+        rows = judge.rows(team := judge.best(self.tried))
+        weights, fit = judge.weights(team, rows), team[0].fit
+        if len(team) > 1:
+            blend = Blend([Member(c.fit.spec, c.fit.model, w) for c, w in zip(team, weights.tolist(), strict=True)])
+            fit = Fit(self.spec, blend, rows, blended(team, weights, rows))
+        return fit, self._table(judge, team) if len(judge.rows(self.tried)) else []
 
+    def _table(self, judge: Judge, team: Team) -> list[Standing]:
+        rows, corpus = judge.rows(self.tried), self.split.labelled
 
-def _reason_to_stop(fit: Fit, valid: Corpus, deadline: Deadline) -> str | None:
-    if not len(valid):
-        return "there are too few documents to compare models on"
-    if deadline.left < _SECONDS_TO_START_A_NETWORK:
-        return "there is no time left"
-    result = Validation.of(fit.scores, valid.truth[fit.held_out], valid.labels.multi_label, fit.spec.metric)
-    return f"{fit.spec.model} gets every held-out document right" if result.score == 1 else None
+        def standing(name: str, among: Team, members: Team) -> Standing:
+            costs = sum(candidate.seconds for candidate in among), speed_of(members) / corpus.lengths.mean()
+            scored = self._scored(name, rows, judge.fair_answers(among, rows))
+            return replace(scored, seconds=costs[0], documents_per_second=costs[1], kept=members[0] in team)
+
+        majority = np.tile(majority_answer(corpus.label_counts / len(corpus)), (len(rows), 1))
+        each = [standing(candidate.name, [candidate], [candidate]) for candidate in self.tried]
+        choice = standing("auto's choice", self.tried, team)
+        return [self._scored("majority baseline", rows, majority), *each, replace(choice, kept=False)]
+
+    def _scored(self, name: str, rows: Ints, answers: Bools) -> Standing:
+        task = self.split.labelled.targets[rows].toarray(), answers, self.split.labelled.labels.multi_label
+        return Standing(name, len(rows), Tally.of(*task).score(self.spec.metric), interval(*task, self.spec.metric))

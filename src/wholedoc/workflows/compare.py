@@ -94,4 +94,4 @@ def compare(
 def _megabytes(model: TrainedModel) -> float:
     with TemporaryDirectory() as scratch:
         model.save(folder := Path(scratch) / "model")
-        return sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6

@@ -10,15 +10,16 @@ from wholedoc.core.document import Document
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError
 from wholedoc.core.progress import log
-from wholedoc.models import within_cap
+from wholedoc.models import Model, within_cap
+from wholedoc.models.blend import Blend
+from wholedoc.models.encoding import OnEncoder
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.trained import TrainedModel
 
 
 def embed(trained: TrainedModel, corpus: Corpus, segments: bool = False) -> Embeddings:
     """Of the texts alone, whatever is asked about them. The caller's own segments get one vector each."""
-    model = getattr(trained.model, "encoder", trained.model)  # a graph has one
-    if not isinstance(model, NeuralModel):
+    if (model := _encoder(trained.model)) is None:
         raise InputError(f"A {trained.spec.model} model has no encoder to give vectors. Train with --model hat.")
     documents = [Document(d.text, d.boundaries) for d in within_cap(corpus, model.reader, trained.spec).documents]
     if segments:
@@ -27,6 +28,13 @@ def embed(trained: TrainedModel, corpus: Corpus, segments: bool = False) -> Embe
         log.warning(f"{empty:,} of the documents have no text, and get vectors of zeros.")
     vectors = model.vectors(documents).numpy() if documents else np.zeros((0, 2 * model.network.encoder.width))
     return Embeddings(corpus.ids, _unit(vectors, documents))
+
+
+def _encoder(model: Model) -> NeuralModel | None:
+    """A blend's is that of its last member to have one, which is the largest or the tuned one."""
+    if isinstance(model, Blend):
+        return next(filter(None, (_encoder(member.model) for member in reversed(model.members))), None)
+    return model.encoder if isinstance(model, OnEncoder) else model if isinstance(model, NeuralModel) else None
 
 
 def _of_segments(model: NeuralModel, corpus: Corpus) -> Embeddings:

@@ -3,6 +3,7 @@
 Rounding can only turn a close call, so those documents are read again more finely. Here "close" is measured.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import numpy as np
 from wholedoc.core.arrays import Floats, filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, log
 from wholedoc.metrics.decisions import DecisionRule
-from wholedoc.models import Rounded
+from wholedoc.models import Rounded, capped
 from wholedoc.models.trained import TrainedModel
 
 FEWEST_UNCHANGED = 0.995
@@ -68,15 +70,13 @@ def tried(rule: DecisionRule, exact: Floats, rounded: Floats, scores: Floats) ->
 
 def _scored_sample(
     trained: TrainedModel, model: Rounded, corpus: Corpus, deadline: Deadline
-) -> tuple[list[Document], Floats]:
+) -> tuple[Sequence[Document], Floats]:
     """As many documents as there is time for, here and in the other formats."""
     rows = np.random.default_rng(trained.spec.seed).permutation(len(corpus))[:_MOST_DOCUMENTS]
-    waiting = [corpus.documents[row].up_to(_MOST_CHARACTERS) for row in rows]
-    if trained.spec.max_tokens:
-        waiting = [*map(Document.up_to, waiting, model.reader.ends_of_first(trained.spec.max_tokens, waiting))]
+    waiting = capped([corpus.documents[row].up_to(_MOST_CHARACTERS) for row in rows], model.reader, trained.spec)
     clock, scores = Deadline(), []
     for part in filled([document.size for document in waiting], 8 * _MOST_CHARACTERS):
         scores.append(model.scores(waiting[part])[:, : len(trained.labels)])
-        if deadline.left < 3 * clock.elapsed:
+        if not by_clock("Precision tried on more", deadline.left > 3 * clock.elapsed):
             break
     return waiting[: part.stop], np.concatenate(scores)

@@ -23,8 +23,8 @@ from wholedoc.models.neural.starting_points import blank_segment, masked_lm_head
 from wholedoc.nn.network import Network
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.spool import Spool
+from wholedoc.training.budget import gradient_tokens
 from wholedoc.training.loop import Rates, Schedule, optimise
-from wholedoc.training.plan import gradient_tokens
 from wholedoc.training.pretexts import MaskedLm, MaskedSegment, Pretext, SegmentOrder
 from wholedoc.training.reading import read_end_to_end
 from wholedoc.training.runtime import Runtime

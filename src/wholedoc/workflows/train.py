@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wholedoc.core.cache import digest
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Labels
+from wholedoc.core.plan import Plan, following
 from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
@@ -17,47 +19,105 @@ from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
-from wholedoc.models.card import Summary
+from wholedoc.models.card import Standing, Summary
 from wholedoc.models.trained import TrainedModel
-from wholedoc.workflows.auto import best_fit
+from wholedoc.workflows.auto import Climb
 from wholedoc.workflows.precision import in_safe_format
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the best model that auto had by then."""
+
+    def __init__(self, trained: TrainedModel) -> None:
+        self.trained = trained
+
+
 def train(
-    spec: Spec, corpus: Corpus, valid: Corpus | None = None, unlabelled: Sequence[Document] = (), spent: float = 0
+    spec: Spec,
+    corpus: Corpus,
+    valid: Corpus | None = None,
+    unlabelled: Sequence[Document] = (),
+    spent: float = 0,
+    plan: Plan | None = None,
 ) -> TrainedModel:
     """`spent` is how many seconds of the budget are gone already, as in reading the files."""
     clock = Deadline()
     corpus, unlabelled = set_apart(corpus, unlabelled, [with_defaults(spec)])
-    return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed)
+    return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed, plan)
 
 
 def train_prepared(
-    spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequence[Document], spent: float = 0
+    spec: Spec,
+    corpus: Corpus,
+    valid: Corpus | None,
+    unlabelled: Sequence[Document],
+    spent: float = 0,
+    plan: Plan | None = None,
 ) -> TrainedModel:
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
     if idle := unused(spec):
         log.warning(f"This {spec.model} model has no use for {', '.join(map(flag, idle))}.")
+    split = _split(spec, corpus, valid, unlabelled)
+    data = digest(split.train.digest, split.valid.digest, *split.unlabelled)
+    if plan and plan.data != data:
+        raise InputError("The plan was made for other documents or labels. Give the same files, or leave out --plan.")
+    plan, climb = plan or Plan(spec, data), Climb(spec, split)
+
+    def trained(fit: Fit, standings: Sequence[Standing] = ()) -> TrainedModel:
+        steps = [candidate.step for candidate in climb.tried]
+        return _with_rule(fit, standings, corpus, split, replace(plan, steps=steps))
+
+    try:
+        with following(plan.choices):
+            if spec.model == AUTO:
+                climb.run(deadline, plan.steps)
+            fit, standings = climb.best() if climb.tried else (family_of(spec).fit(spec, split, deadline), [])
+            return _told(in_safe_format(trained(fit, standings), split.labelled, fit.scores, deadline))
+    except KeyboardInterrupt:
+        if not climb.tried:
+            raise
+        log.warning("Keeping the best model so far. Press Ctrl-C again to drop it.")
+        raise Interrupted(_told(trained(*climb.best()).in_fastest_safe_format())) from None
+
+
+def _split(spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequence[Document]) -> Split:
     split = hold_out(corpus, spec.seed) if valid is None else _given_split(corpus, usable(valid, "validation"))
-    labels = corpus.labels
     log.info(
         f"Training on {len(split.train):,} documents and validating on {len(split.valid):,}, "
-        f"with {len(labels):,} labels ({_kind(labels)})."
+        f"with {len(corpus.labels):,} labels ({_kind(corpus.labels)})."
     )
-    if spec.graph and unlabelled:
+    if unlabelled and _builds_graph(spec):
         split = replace(split, unlabelled=not_in(split.labelled, unlabelled))
-        log.info(f"{len(split.unlabelled):,} unlabelled documents join the graph.")
-    fit = best_fit(spec, split, deadline) if spec.model == AUTO else family_of(spec).fit(spec, split, deadline)
-    held_out = split.labelled.select(fit.held_out)
-    rule = DecisionRule.fit(fit.scores, held_out.truth, labels.multi_label, spec.metric)
+        log.info(f"There are {len(split.unlabelled):,} unlabelled documents for a graph.")
+    return split
+
+
+def _with_rule(fit: Fit, standings: Sequence[Standing], corpus: Corpus, split: Split, plan: Plan) -> TrainedModel:
+    held_out, spec = split.labelled.select(fit.held_out), fit.spec
+    rule = DecisionRule.fit(fit.scores, held_out.truth, corpus.labels.multi_label, spec.metric)
     if spec.task == "choice":  # no place among the options is favoured, however many there are
         rule = replace(rule, offsets=np.zeros(1), favours=None)
     summary = _summary(fit, corpus, held_out)
+    if standings:  # whose score for the choice is not flattered by the choosing
+        majority, *_, choice = standings
+        summary = replace(summary, held_out=choice.held_out, score=choice.score, majority_score=majority.score)
+    return TrainedModel(
+        spec, corpus.labels, fit.model, rule, replace(summary, standings=standings), corpus.columns, plan
+    )
+
+
+def _told(trained: TrainedModel) -> TrainedModel:
+    summary, metric = trained.summary, trained.spec.metric
     if summary.too_rare and summary.held_out:
         log.info(f"Learned, but too rare to evaluate: {listing(summary.too_rare)}.")
-    (log.warning if summary.constant or not summary.held_out else log.info)(summary.verdict(spec.metric))
-    trained = TrainedModel(fit.spec, labels, fit.model, rule, summary, corpus.columns)
-    return in_safe_format(trained, split.labelled, fit.scores, deadline)
+    if table := summary.table(metric):
+        log.info("\n".join(["", *table, ""]))
+    (log.warning if summary.constant or not summary.held_out else log.info)(summary.verdict(metric))
+    return trained
+
+
+def _builds_graph(spec: Spec) -> bool:
+    return any(candidate.graph for candidate in candidates(spec))
 
 
 def prepared(spec: Spec, corpus: Corpus) -> Spec:
@@ -71,7 +131,7 @@ def prepared(spec: Spec, corpus: Corpus) -> Spec:
 
 def set_apart(corpus: Corpus, more: Sequence[Document], specs: Iterable[Spec]) -> tuple[Corpus, list[Document]]:
     """The labelled documents, and if any of the models can use them, the unlabelled ones with `more`."""
-    if not any(spec.graph for spec in specs):
+    if not any(map(_builds_graph, specs)):
         if more:
             log.warning(f"The {len(more):,} unlabelled documents are left out: only bertg and gcn learn from such.")
         return usable(corpus, "training"), []

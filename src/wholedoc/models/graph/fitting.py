@@ -7,14 +7,16 @@ import numpy as np
 import torch
 
 from wholedoc.core.arrays import Floats, Ints
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
-from wholedoc.data.splits import ENOUGH_HELD_OUT, Split, folds
+from wholedoc.data.splits import Split, folds
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Fit
+from wholedoc.models.encoding import encoder_for
 from wholedoc.models.graph.learning import Learner, Nodes
 from wholedoc.models.graph.model import GraphModel, Scorer
-from wholedoc.models.graph.reading import WordVectors, encoder_for, read_nodes
+from wholedoc.models.graph.reading import WordVectors, read_nodes
 from wholedoc.models.graph.recipes import Recipe, recipes
 
 _FOR_ONE_GCN = 0.1  # of the time that is left after reading
@@ -29,7 +31,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         nodes, rows, whole = read_nodes(spec, encoder, split, deadline)
         parts: list[Ints] = [np.flatnonzero(rows < len(split.valid))] if len(split.valid) else []
         # A tuned encoder has seen the other documents' labels, and would flatter itself on them.
-        if parts and len(split.valid) < ENOUGH_HELD_OUT and split.refit and whole and spec.training == "frozen":
+        if split.cross_validates and whole and spec.training == "frozen":
             parts = [part for part in folds(nodes.labelled, spec.seed) if len(part)]
             log.info(f"There are few labels, so all of them are cross-validated, in {len(parts)} folds.")
         # The same for every graph, or the last would not be the model that was validated.
@@ -55,7 +57,7 @@ def _chosen(
         scorers = _in_time(learner(nodes.without(part)), candidates, Deadline() if scores else deadline)
         candidates, held_texts = [*scorers], [texts[row] for row in part]
         scores.append({recipe: scorer(held_texts, nodes.vectors[part]) for recipe, scorer in scorers.items()})
-        if deadline.left < 2 * clock.elapsed / len(scores):
+        if not by_clock("Another fold", deadline.left > 2 * clock.elapsed / len(scores)):
             break
     held_out = np.concatenate(parts[: len(scores)])
     task = nodes.labelled.truth[held_out], labels.multi_label, spec.metric
@@ -65,7 +67,7 @@ def _chosen(
     table = ", ".join(f"{r.name} {result.score:.3f} (log loss {result.loss:.3f})" for r, result in results.items())
     log.info(f"Keeping {best.name}, after {duration(clock.elapsed)}. Held-out {spec.metric}: {table}.")
 
-    if refit and deadline.left > clock.elapsed / len(scores):
+    if refit and by_clock("Refitting", deadline.left > clock.elapsed / len(scores)):
         scorers.clear()
         scorers[best] = learner(nodes).fitted(best)
     elif refit:
@@ -75,4 +77,5 @@ def _chosen(
 
 def _in_time(learner: Learner, candidates: list[Recipe], deadline: Deadline) -> dict[Recipe, Scorer]:
     """The first at least."""
-    return {recipe: learner.fitted(recipe) for place, recipe in enumerate(candidates) if not place or deadline.left}
+    tried = (r for place, r in enumerate(candidates) if not place or by_clock("Another recipe", deadline.left > 0))
+    return {recipe: learner.fitted(recipe) for recipe in tried}

@@ -15,8 +15,8 @@ from wholedoc.models.graph.gradients import Gradients
 from wholedoc.models.graph.linking import Linker
 from wholedoc.models.graph.model import Scorer, graph_layers
 from wholedoc.models.graph.recipes import GUESS_IMPORTANCE, Recipe, guesses
-from wholedoc.models.graph.ridge import Inputs, Mix, Ridge
 from wholedoc.models.linear.fitting import fit_tfidf
+from wholedoc.models.ridge import Inputs, Mix, Ridge
 from wholedoc.nn.graph import Gcn, States, unit
 from wholedoc.text.ngrams import NgramCounts
 

@@ -1,9 +1,9 @@
 """An encoder, and the stored states that its documents read: scoring with them, and their files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,24 +14,17 @@ from wholedoc.core.arrays import Floats
 from wholedoc.core.document import Document
 from wholedoc.core.folder import read_json, write_arrays, write_json
 from wholedoc.core.labels import Labels
-from wholedoc.core.spec import Dtype, Spec
+from wholedoc.core.spec import Spec
 from wholedoc.models import neural
+from wholedoc.models.encoding import OnEncoder, encoder_spec
 from wholedoc.models.graph.linking import Linker
 from wholedoc.models.graph.neighbours import Neighbours
-from wholedoc.models.graph.ridge import Ridge
-from wholedoc.models.neural.model import NeuralModel
+from wholedoc.models.ridge import Ridge
 from wholedoc.nn.fusion import FusionHead
 from wholedoc.nn.graph import Diffusion, Gcn, States, unit
-from wholedoc.text.ngrams import Tfidf
-from wholedoc.text.segments import Segmenter
 from wholedoc.text.word_graph import WordNodes
 
 _DOCUMENTS_AT_ONCE = 1000
-
-
-def encoder_spec(spec: Spec) -> Spec:
-    """The network that the encoder is part of. Its pooler and head serve only to tune it."""
-    return replace(spec, head="linear", pooler="average" if spec.training == "frozen" else "per-label")
 
 
 def graph_layers(spec: Spec, width: int) -> Gcn | Diffusion:
@@ -63,13 +56,8 @@ class Scorer:
 
 
 @dataclass(frozen=True)
-class GraphModel:
-    encoder: NeuralModel
+class GraphModel(OnEncoder):
     scorer: Scorer
-
-    @property
-    def reader(self) -> Segmenter:
-        return self.encoder.reader
 
     @property
     def contents(self) -> str:
@@ -79,13 +67,6 @@ class GraphModel:
         if self.scorer.linker.neighbours or isinstance(self.scorer.head, Ridge):
             held.append("dense vectors of the documents, labelled or not, which show what each is about")
         return "; ".join(held)
-
-    @property
-    def formats(self) -> Sequence[Dtype]:
-        return self.encoder.formats
-
-    def in_format(self, dtype: Dtype) -> Self:
-        return replace(self, encoder=self.encoder.in_format(dtype))
 
     def scores(self, documents: Sequence[Document]) -> Floats:
         return self.scorer([document.text for document in documents], self.encoder.vectors(documents))
@@ -100,8 +81,7 @@ class GraphModel:
             **{f"settled{depth}": states._asdict() for depth, states in enumerate(scorer.settled)},
         }
         if isinstance(head, Ridge):
-            parts |= {"head": {f.name: getattr(head, f.name) for f in fields(head)[1:]}, "tfidf": head.tfidf.arrays}
-            write_json(folder / "words.json", head.tfidf.words)
+            head.save(folder)
         else:
             parts["head"] = head.state_dict()
         write_json(folder / "word_nodes.json", linker.words.words)
@@ -121,9 +101,7 @@ def load(folder: Path, spec: Spec, labels: Labels) -> GraphModel:
     with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's random numbers
         _fill(layers := graph_layers(spec, settled[0].words.shape[1]), parts["layers"])
         if spec.head == "ridge":
-            arrays = {name: tensor.numpy() for name, tensor in parts["tfidf"].items()}
-            parts["head"]["graph_share"] = float(parts["head"]["graph_share"])
-            head = Ridge(Tfidf.of_arrays(read_json(folder / "words.json"), arrays), **parts["head"])
+            head = Ridge.load(folder)
         else:
             _fill(head := fusion_head(spec, (len(centre), layers.width), labels), parts["head"])
     return GraphModel(neural.load(folder, encoder_spec(spec), labels), Scorer(centre, linker, layers, settled, head))

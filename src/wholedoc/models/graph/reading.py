@@ -1,6 +1,6 @@
-"""From documents to the nodes of a graph: the encoder, tuned or not, and its vectors."""
+"""From documents to the nodes of a graph: their encoder's vectors."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,30 +12,14 @@ from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split
-from wholedoc.models import neural, within_cap
+from wholedoc.models import within_cap
 from wholedoc.models.graph.learning import Nodes
-from wholedoc.models.graph.model import encoder_spec
-from wholedoc.models.neural.assembly import untrained
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
 
 # Shares of the time that is left when each starts.
-_FOR_TUNING = 0.55
-_FOR_LABELLED = 0.7
+_FOR_LABELLED = 0.62
 _FOR_UNLABELLED = 0.6
-
-
-def encoder_for(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, NeuralModel]:
-    """With the spec as that encoder settles it."""
-    if spec.training == "frozen":
-        settled, model = untrained(encoder_spec(spec), split.train.labels)
-        model.network.requires_grad_(False).eval()
-        model = model.fit_to_learn_from(split.train.documents) if spec.dtype == "auto" else model
-    else:
-        tuned = neural.fit(encoder_spec(spec), split, Deadline(deadline.left * _FOR_TUNING))
-        assert isinstance(tuned.model, NeuralModel)
-        settled, model = tuned.spec, tuned.model
-    return replace(settled, head=spec.head, pooler=spec.pooler), model
 
 
 def read_nodes(spec: Spec, model: NeuralModel, split: Split, deadline: Deadline) -> tuple[Nodes, Ints, bool]:

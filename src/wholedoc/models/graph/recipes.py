@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from wholedoc.core.arrays import Bools, Floats
 from wholedoc.core.spec import Spec
-from wholedoc.models.graph.ridge import Mix
+from wholedoc.models.ridge import Mix
 
 GUESS_IMPORTANCE = 0.05  # beside a label's
 

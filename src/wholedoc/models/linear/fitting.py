@@ -1,17 +1,20 @@
-"""Counting n-grams once, and fitting on them twice: for held-out scores, then on every document."""
+"""Counting n-grams once, and fitting on them for held-out scores, then on every document."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from wholedoc.core.arrays import Floats
+from wholedoc.core.arrays import Floats, Ints
+from wholedoc.core.cache import digest
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Labels
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split
-from wholedoc.models import Fit, within_cap
+from wholedoc.models import Fit, split_within_cap
 from wholedoc.models.linear.chain import MAX_CHAIN_LABELS, fit_chain
 from wholedoc.models.linear.model import LinearModel, WordReader
 from wholedoc.models.linear.solving import Solver, one_per_label
@@ -31,35 +34,51 @@ def check(spec: Spec, labels: Labels) -> None:
 
 
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
-    train, valid = (within_cap(part, WordReader(), spec) for part in (split.train, split.valid))
-    both = train.followed_by(valid)
-    counts, targets = NgramCounts.of([document.text for document in both.documents]), both.targets
-
-    solving = Deadline()
-    spec, model, features = _fit_first(len(train), counts, targets, train.labels, spec)
-    scores = model.scores_of(features)
-    if split.refit and len(valid) and deadline.left > solving.elapsed:
-        _, model, _ = _fit_first(len(train) + len(valid), counts, targets, train.labels, spec, scores)
-    return Fit(spec, model, np.arange(len(valid)), scores[len(train) :])
+    """Hybrid models build on it, so a split remembers it."""
+    settings = digest(spec.head, spec.solver, spec.label_tree, spec.max_tokens, spec.seed)
+    return split.once(settings, partial(_fit, spec, split, deadline))
 
 
-def fit_tfidf(counts: NgramCounts, rows: slice, labels: Labels) -> tuple[Tfidf, sparse.csr_array]:
+def _fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
+    split = split_within_cap(split, WordReader(), spec)
+    _counts(split)  # before the clock starts
+    clock, turns = Deadline(), split.turns(spec.seed) or [np.zeros(0, int)]
+    held_out, guesses = [], None
+    for turn in turns:
+        settled, model, guesses = _fit_without(turn, split, spec, guesses)
+        held_out.append(guesses[turn])
+    if split.refit and len(split.valid) and by_clock("Refitting", deadline.left > clock.elapsed / len(turns)):
+        _, model, _ = _fit_without(np.zeros(0, int), split, settled, guesses)
+    return Fit(settled, model, np.concatenate(turns), np.concatenate(held_out), clock.elapsed)
+
+
+def features_without(held_out: Ints, split: Split) -> tuple[Tfidf, sparse.csr_array]:
+    """A vocabulary of the other rows of `split.labelled`, and the features of them all."""
+    return fit_tfidf(_counts(split), np.delete(np.arange(len(split.labelled)), held_out), split.labelled.labels)
+
+
+def fit_tfidf(counts: NgramCounts, rows: Ints | slice, labels: Labels) -> tuple[Tfidf, sparse.csr_array]:
     tfidf, features = Tfidf.fit(counts, rows, min(MOST_FEATURES, MOST_WEIGHTS // len(labels)))
     if not tfidf.words:
         raise InputError("The training texts have no words in them. Check that the text column is the right one.")
     return tfidf, features
 
 
-def _fit_first(
-    size: int, counts: NgramCounts, targets: sparse.csr_array, labels: Labels, spec: Spec, guesses: Floats | None = None
-) -> tuple[Spec, LinearModel, sparse.csr_array]:
-    """The spec with any learned tree, a model of the first `size` documents, and its features for all of them."""
-    tfidf, features = fit_tfidf(counts, slice(size), labels)
-    solver, taught = Solver(features[:size], spec), targets[:size].tocsc()
+def _counts(split: Split) -> NgramCounts:
+    return split.once(NgramCounts, lambda: NgramCounts.of([document.text for document in split.labelled.documents]))
+
+
+def _fit_without(held_out: Ints, split: Split, spec: Spec, guesses: Floats | None) -> tuple[Spec, LinearModel, Floats]:
+    """The spec with any learned tree, a model of the other rows, and its scores for them all."""
+    (tfidf, features), names = features_without(held_out, split), split.labelled.labels.names
+    rows = np.delete(np.arange(len(split.labelled)), held_out)
+    solver, taught = Solver(features[rows], spec), split.labelled.targets[rows].tocsc()
     if spec.head == "chain":
-        return spec, LinearModel(tfidf, *fit_chain(solver, taught)), features
-    if spec.head == "label-tree":
-        parents = spec.label_tree or learned_parents(solver.features, taught, labels.names, spec.seed)
-        tree = Tree.of(parents, labels.names)
-        return replace(spec, label_tree=parents), LinearModel(tfidf, *fit_tree(solver, taught, tree), tree), features
-    return spec, LinearModel(tfidf, *one_per_label(solver, taught, guesses)), features
+        model = LinearModel(tfidf, *fit_chain(solver, taught))
+    elif spec.head == "label-tree":
+        spec = replace(spec, label_tree=spec.label_tree or learned_parents(solver.features, taught, names, spec.seed))
+        tree = Tree.of(spec.label_tree or {}, names)
+        model = LinearModel(tfidf, *fit_tree(solver, taught, tree), tree)
+    else:
+        model = LinearModel(tfidf, *one_per_label(solver, taught, None if guesses is None else guesses[rows]))
+    return spec, model, model.scores_of(features)

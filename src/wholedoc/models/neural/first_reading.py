@@ -12,19 +12,21 @@ from torch import Tensor
 from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log, progress
+from wholedoc.data.splits import every_label_first
 from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder
-from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.text.segments import Segmenter, Segments, evenly_spaced
+from wholedoc.training.budget import fair_share
 from wholedoc.training.objectives import Examples
-from wholedoc.training.plan import fair_share
 from wholedoc.training.reading import read
 
 # Shares of the time that is left when each starts.
-_FOR_VALIDATION = 0.22
-_FOR_TRAINING = 0.84
+_FOR_VALIDATION = 0.25
+_FOR_TRAINING = 0.97
 
 _TRIAL_CHARACTERS = 6000
 _FEWEST_CHARACTERS = 1000  # of a document: with less time than that, fewer documents are read
@@ -125,58 +127,63 @@ class Reader:
         return reading
 
     def _read(self, task: str, corpus: Corpus, seconds: float, whole: bool) -> Reading:
-        """In random order, sharing out the time that is left afresh before each batch."""
+        """In random order, sharing out the time that is left afresh before each batch.
+
+        What is cached takes no time, but is otherwise treated alike, so that a plan gives one model with any cache.
+        """
         clock, reading = Deadline(seconds), Reading(corpus)
-        order = self.rng.permutation(len(corpus)) if whole else every_label_first(corpus, self.rng)
-        waiting = self._recall(reading, order)
-        recalled = reading.characters
+        waiting = self.rng.permutation(len(corpus)) if whole else every_label_first(corpus, self.rng)
+        cached, done = self._recall(corpus), 0.0
+        costs = np.where(np.isin(np.arange(len(corpus)), [*cached]), 0, reading.lengths)
         with progress(task) as advance:
-            while len(waiting) and (clock.left or not reading.rows):
-                affordable, lengths = self.speed * clock.left, reading.lengths[waiting]
-                if whole and lengths[0] > max(affordable, 0 if reading.rows else lengths.min()):
-                    waiting = waiting[1:]
-                    continue
-                share = math.inf if whole else max(fair_share(lengths, affordable), _FEWEST_CHARACTERS)
-                costs = np.minimum(lengths, share)
-                size = next(filled(costs, min(self.runtime.batch_characters, affordable))).stop
-                self._add(reading, waiting[:size].tolist(), share)
-                done = reading.characters - recalled
-                waiting, self.speed = waiting[size:], done / clock.elapsed
-                advance(max(done / (done + costs[size:].sum()), clock.used))
-        # In the same order whatever was cached, so that the cache does not change the model.
-        places = np.argsort(np.argsort(order)[reading.rows])
-        reading.rows, reading.vectors = [reading.rows[n] for n in places], [reading.vectors[n] for n in places]
+            while len(waiting):
+                size, share = self._portion(reading, waiting, costs[waiting], clock.left, whole)
+                if not (size := by_clock(f"{task}: documents", size)):
+                    break
+                share = by_clock(f"{task}: characters of each", share)
+                rows, waiting = waiting[:size], waiting[size:]
+                rows = rows[reading.lengths[rows] <= share] if whole else rows
+                if fresh := self._add(reading, rows.tolist(), share, cached):
+                    done += fresh
+                    self.speed = done / clock.elapsed
+                    advance(max(done / (done + np.minimum(costs[waiting], share).sum()), clock.used))
         return reading
 
-    def _recall(self, reading: Reading, rows: Ints) -> Ints:
-        """Takes what the cache has, and gives the other rows."""
-        found = self.cache.get(reading.corpus.documents) if self.cache else {}
-        for row, vectors in found.items():
-            options = len(reading.corpus.documents[row].options)
-            reading.add(row, vectors.unflatten(0, (options, -1)) if options else vectors, len(vectors), share=1)
+    def _portion(self, reading: Reading, rows: Ints, costs: Ints, seconds: float, whole: bool) -> tuple[int, float]:
+        """How many of the rows to take now, and the most characters of each. To be read whole, a longer one is not."""
+        affordable, lengths = seconds and self.speed * seconds, reading.lengths[rows]
+        if costs.sum() <= affordable:
+            share = lengths.max()
+        elif not seconds and reading.rows:
+            return 0, 0
+        elif whole:
+            share = min(max(affordable, 0 if reading.rows else lengths.min()), lengths.max())
+            costs = np.where(lengths > share, 0, costs)
+        else:
+            share = max(fair_share(costs, affordable), _FEWEST_CHARACTERS)
+        return next(filled(np.minimum(costs, share), min(self.runtime.batch_characters, affordable))).stop, share
+
+    def _recall(self, corpus: Corpus) -> dict[int, Tensor]:
+        found = self.cache.get(corpus.documents) if self.cache else {}
         if found:
-            log.info(f"The vectors of {len(found):,} of {len(rows):,} documents are in the cache.")
-        return rows[~np.isin(rows, [*found])]
+            log.info(f"The vectors of {len(found):,} of {len(corpus):,} documents are in the cache.")
+        options = {row: len(corpus.documents[row].options) for row in found}
+        return {row: v.unflatten(0, (options[row], -1)) if options[row] else v for row, v in found.items()}
 
-    def _add(self, reading: Reading, rows: list[int], share: float) -> None:
-        documents = [reading.corpus.documents[row] for row in rows]
-        segments = self.segmenter(documents)
-        counts = (
-            max(round(len(whole) * min(share / n, 1)), 2)
-            for whole, n in zip(segments, reading.lengths[rows], strict=True)
-        )
-        samples = [whole.evenly_spaced(count) for whole, count in zip(segments, counts, strict=True)]
-        vectors = [matrix.half().cpu() for matrix in read(self.encoder, samples, self.runtime)]
-        for row, matrix, whole, sample in zip(rows, vectors, segments, samples, strict=True):
-            reading.add(row, matrix, len(whole), len(sample.ids) / len(whole.ids))
+    def _add(self, reading: Reading, rows: list[int], share: int, cached: dict[int, Tensor]) -> float:
+        """Gives the characters that the encoder had to read."""
+        documents, lengths = reading.corpus.documents, reading.lengths
+        unread = [row for row in rows if row not in cached]
+        segments = dict(zip(unread, self.segmenter([documents[row] for row in unread]), strict=True))
+        totals = {row: len(segments[row] if row in segments else cached[row]) for row in rows}
+        counts = {row: min(max(round(n * min(share / lengths[row], 1)), 2), n) for row, n in totals.items()}
+        samples = [segments[row].evenly_spaced(counts[row]) for row in unread]
+        matrices = read(self.encoder, samples, self.runtime) if samples else []
+        fresh = {row: matrix.half().cpu() for row, matrix in zip(unread, matrices, strict=True)}
+        for row in rows:
+            vectors = fresh[row] if row in fresh else cached[row][evenly_spaced(counts[row], totals[row])]
+            reading.add(row, vectors, totals[row], counts[row] / totals[row])
         if self.cache:
-            complete = [n for n in range(len(rows)) if len(samples[n]) == len(segments[n])]
-            self.cache.put([documents[n] for n in complete], [vectors[n] for n in complete])
-
-
-def every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
-    """A shuffle that starts with an example of each label, so that the clock cannot cut off a rare one."""
-    order = rng.permutation(len(corpus))
-    places, labels = corpus.document_targets[order].nonzero()
-    early = np.isin(np.arange(len(order)), places[np.unique(labels, return_index=True)[1]])
-    return np.concatenate([order[early], order[~early]])
+            complete = [row for row in unread if counts[row] == totals[row]]
+            self.cache.put([documents[row] for row in complete], [fresh[row] for row in complete])
+        return sum(lengths[row] * counts[row] / totals[row] for row in unread)

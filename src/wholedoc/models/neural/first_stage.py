@@ -13,19 +13,21 @@ import torch
 
 from wholedoc.core.cache import Cache, digest
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.data.splits import every_label_first
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models.neural.assembly import linear_head
 from wholedoc.models.neural.cached import fingerprint
-from wholedoc.models.neural.first_reading import Reader, every_label_first
+from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.neural.stages import Stages, Tokens, epochs_to_see
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.budget import fair_share, layers_to_tune
 from wholedoc.training.objectives import Examples
-from wholedoc.training.plan import fair_share, layers_to_tune
 from wholedoc.training.reading import read
 
 MOST_SEGMENTS = 20_000  # in an epoch, though every document gives one at least
@@ -54,7 +56,9 @@ def tune_on_segments(
         reading = (train.lengths.sum() + valid.lengths.sum()) / reader.speed
         seconds, speed = _FOR_BOTH * deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
     torch.manual_seed(spec.seed)
-    if seconds > 0 and _tune(spec, model, encoder, train, valid, Deadline(seconds), speed):
+    if by_clock("Tuning on segments", seconds > 0) and _tune(
+        spec, model, encoder, train, valid, Deadline(seconds), speed
+    ):
         cache.put({key: safetensors.torch.save(encoder.state_dict())})
     else:
         log.info(f"The encoder stays frozen: one pass over the data takes {duration(train.lengths.sum() / speed)}.")
@@ -62,8 +66,7 @@ def tune_on_segments(
 
 def _key(spec: Spec, encoder: str, *parts: Corpus) -> str:
     settings = spec.epochs, spec.learning_rate, spec.loss, spec.metric, spec.seed, spec.seconds
-    data = (([*map(digest, part.documents)], part.targets.tolil().rows.tolist(), part.labels) for part in parts)
-    return digest(version("wholedoc"), _RECIPE, encoder, settings, *data)
+    return digest(version("wholedoc"), _RECIPE, encoder, settings, *(part.digest for part in parts))
 
 
 def _tune(
@@ -79,7 +82,7 @@ def _tune(
     rng, labels = np.random.default_rng(spec.seed), train.labels
     taught = _single_segments(train.select(every_label_first(train, rng)), model.reader, MOST_SEGMENTS, rng)
     each = np.mean([np.diff(segment.spans).sum() + 1 for segment in taught.inputs]) / speed  # seconds to read one
-    affordable = max(int(min(_FOR_PROBE * clock.left / max(each, 1e-9), _PROBE_SEGMENTS)), 1)
+    affordable = max(by_clock("Probe segments", min(_FOR_PROBE * clock.left / max(each, 1e-9), _PROBE_SEGMENTS)), 1)
     held_out = _single_segments(
         valid.select(rng.permutation(len(valid))[:_HELD_OUT_SEGMENTS]), model.reader, _HELD_OUT_SEGMENTS, rng
     )

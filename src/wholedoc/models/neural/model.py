@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -73,15 +73,17 @@ class NeuralModel:
         return replace(finer, runtime=replace(finer.runtime, formats=self.runtime.formats[1:]))
 
     def scores(self, documents: Sequence[Document]) -> Floats:
-        return self._read(documents, partial(self._network, packing=self.runtime.packing)).numpy()
+        return self.read_with(lambda _, vectors: self._network(vectors, self.runtime.packing), documents).numpy()
 
     def vectors(self, documents: Sequence[Document]) -> Tensor:
-        return self._read(documents, self.pooled)
+        return self.read_with(lambda _, vectors: self.pooled(vectors), documents)
 
     def segment_vectors(self, documents: Sequence[Document], per_part: bool) -> Tensor:
         """[all their segments, width]"""
-        related = partial(self._network.related, packing=self.runtime.packing)
-        return self._read(documents, related, replace(self.reader, per_part=per_part))
+        reader = replace(self.reader, per_part=per_part)
+        return self.read_with(
+            lambda _, vectors: self._network.related(vectors, self.runtime.packing), documents, reader
+        )
 
     @torch.no_grad()
     def pooled(self, documents: Sequence[Tensor]) -> Tensor:
@@ -90,20 +92,20 @@ class NeuralModel:
         return torch.cat([self.network.pooled(documents[part], self.runtime.packing).cpu() for part in parts])
 
     @torch.no_grad()
-    def _read(
+    def read_with(
         self,
+        finish: Callable[[Sequence[Document], Sequence[Tensor]], Tensor],
         documents: Sequence[Document],
-        finish: Callable[[Sequence[Tensor]], Tensor],
         reader: Segmenter | None = None,
     ) -> Tensor:
+        """`finish` is given some of the documents at a time, with their segments' vectors."""
         lengths = np.array([max(document.size, 1) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
         results = []
         with progress("Reading") as advance:
             for rows in filled(lengths, self.runtime.batch_characters):
-                results.append(
-                    finish(read(self._network.encoder, (reader or self.reader)(documents[rows]), self.runtime))
-                )
+                segments = (reader or self.reader)(documents[rows])
+                results.append(finish(documents[rows], read(self._network.encoder, segments, self.runtime)))
                 advance(done[rows][-1])
         return torch.cat(results).cpu()
 

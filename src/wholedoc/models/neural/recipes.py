@@ -24,10 +24,11 @@ from wholedoc.models.neural.stages import Stages, Vectors, epochs_to_see, fine_t
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import evenly_spaced
+from wholedoc.training.budget import fair_share, layers_to_tune
 from wholedoc.training.objectives import Examples
-from wholedoc.training.plan import fair_share, layers_to_tune
 
 # Shares of the time that is left when a stage starts.
+_FOR_READING = 0.9
 _FOR_HEAD = 0.6
 _FOR_LATER_STAGES = 0.95  # the rest is for the decision rule and for saving
 _FOR_ONE_VALIDATION = 0.15
@@ -84,7 +85,7 @@ def _fit_over_segments(
         tune_on_segments(spec, model, encoder, train, valid, deadline)
         torch.manual_seed(spec.seed)  # so that what follows is the same whether or not that came from the cache
     reader = Reader.caching(model, stages.rng)
-    taught, held_out = reader.read_within(deadline, train, valid)
+    taught, held_out = reader.read_within(Deadline(deadline.left * _FOR_READING), train, valid)
     model.network.expect(taught.most_segments)
     best = _train_on_vectors(stages, encoder, (taught.as_vectors, held_out.as_vectors), deadline)
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from wholedoc.core.arrays import filled
+from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.metrics.decisions import Validation
@@ -19,11 +20,11 @@ from wholedoc.nn.magnet import MagnetHead
 from wholedoc.nn.network import Network
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.training.budget import WORD_LAYER_TOKENS, gradient_tokens
 from wholedoc.training.frozen import frozen_below
 from wholedoc.training.loop import Rates, Schedule, optimise
 from wholedoc.training.losses import loss_named, prior_logits
 from wholedoc.training.objectives import Classification, Examples, FromTokens, FromVectors, Task
-from wholedoc.training.plan import WORD_LAYER_TOKENS, gradient_tokens
 from wholedoc.training.runtime import Runtime
 
 Vectors = tuple[Examples[Tensor], Examples[Tensor]]  # to train on, and to validate on
@@ -87,7 +88,7 @@ class Stages:
     ) -> Validation:
         """With them the D blocks after the last S, still on cached vectors."""
         blocks = encoder.blocks[encoder.config.first_closing :]
-        if not blocks or not seconds:
+        if not blocks or not by_clock("Closing blocks", seconds > 0):
             return best
         schedule = self._schedule("Relating segments", self._rates(_CLOSING_RATE, [blocks]), 4, 32, 2, seconds)
         return self._run(FromVectors(self._task(data[0]), *data), schedule, best)

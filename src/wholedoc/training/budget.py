@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wholedoc.core.arrays import Ints
+from wholedoc.core.plan import by_clock
 from wholedoc.nn.encoder import HatConfig
 from wholedoc.training.runtime import Runtime
 
@@ -36,7 +37,7 @@ def layers_to_tune(depth: int, reading: float, validating: float, seconds: float
 
     fewest = max(depth // 3, 1)
     affordable = [layers for layers in range(fewest, depth + 1) if cost(layers, 1) <= seconds]
-    return max(affordable, default=fewest if cost(fewest, 0.5) <= seconds else 0)
+    return by_clock("Layers to tune", max(affordable, default=fewest if cost(fewest, 0.5) <= seconds else 0))
 
 
 def gradient_tokens(config: HatConfig, layers: int, runtime: Runtime) -> int:

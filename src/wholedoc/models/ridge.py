@@ -1,16 +1,21 @@
-"""Kernel ridge regression on TF-IDF and the two vectors together, in time and memory that grow linearly."""
+"""Kernel ridge regression on TF-IDF and dense vectors together, in time and memory that grow linearly."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from safetensors.numpy import load_file
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional as F
 
 from wholedoc.core.arrays import Bools, Floats, Ints
+from wholedoc.core.folder import read_json, write_arrays, write_json
 from wholedoc.nn.graph import unit
 from wholedoc.text.ngrams import Tfidf
 
@@ -19,6 +24,7 @@ LANDMARKS = 4096
 _PENALTY = 0.15
 _JITTER = 1e-3  # copies among the landmarks would leave their kernel singular
 _MARGIN = 3  # targets are this far either side of zero, so that a score is roughly a logit before calibration
+_BEND = 20
 _TOLERANCE = 1e-2
 _ROWS_AT_ONCE = 4096
 
@@ -31,13 +37,15 @@ class Mix(NamedTuple):
 class Inputs(NamedTuple):
     tfidf: sparse.csr_array
     own: Tensor
-    spread: Tensor
+    spread: Tensor | None = None  # from a graph
 
     def select(self, rows: Ints | slice) -> "Inputs":
         whole = isinstance(rows, slice) and rows == slice(len(self.own))  # which scipy would copy
-        return self if whole else Inputs(self.tfidf[rows], self.own[rows], self.spread[rows])
+        return self if whole else Inputs(*(part[rows] for part in self if part is not None))
 
     def fused(self, graph_share: float, rows: Tensor) -> Tensor:
+        if self.spread is None:
+            return self.own[rows]
         return torch.cat([(1 - graph_share) ** 0.5 * self.own[rows], graph_share**0.5 * unit(self.spread[rows])], dim=1)
 
     def fused_in_parts(self, graph_share: float) -> Iterator[Tensor]:
@@ -56,8 +64,10 @@ class Ridge:
     bias: Tensor
 
     @classmethod
-    def fit(cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix) -> Self:
-        landmarks = inputs.fused(mix.graph, torch.randperm(len(truth))[:LANDMARKS])
+    def fit(
+        cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix, most: int = LANDMARKS
+    ) -> Self:
+        landmarks = inputs.fused(mix.graph, torch.randperm(len(truth))[:most])
         root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))
         whitening = torch.linalg.solve_triangular(root, mix.vectors**0.5 * torch.eye(len(root)), upper=False).T
         dense = torch.empty(len(truth), len(landmarks))  # its rows' dot products are the kernel
@@ -75,6 +85,17 @@ class Ridge:
     def __call__(self, texts: Sequence[str], own: Tensor, spread: Tensor) -> Tensor:
         return self.scores_of(Inputs(self.tfidf(texts), own, spread))
 
+    def save(self, folder: Path) -> None:
+        write_json(folder / "words.json", self.tfidf.words)
+        own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        write_arrays(folder / "ridge.safetensors", self.tfidf.arrays | own)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_file(folder / "ridge.safetensors")
+        tfidf = Tfidf.of_arrays(read_json(folder / "words.json"), arrays)
+        return cls(tfidf, float(arrays["graph_share"]), *(torch.from_numpy(arrays[f.name]) for f in fields(cls)[2:]))
+
     @cached_property
     def _exact(self) -> tuple[Tensor, Tensor]:
         """In fp64, since the landmarks' weights are large and cancel."""
@@ -84,6 +105,16 @@ class Ridge:
         (landmarks, weights), fused = self._exact, inputs.fused_in_parts(self.graph_share)
         of_vectors = torch.cat([_kernel(some.double(), landmarks) @ weights for some in fused]).float()
         return of_vectors + torch.from_numpy(inputs.tfidf @ self.of_ngrams.numpy()) + self.bias
+
+
+def as_logits(scores: Tensor, multi_label: bool) -> Tensor:
+    """A ridge estimates probabilities, which may stray past 0 and 1. They are bent back before their logarithm."""
+
+    def log_bent(side: Tensor) -> Tensor:
+        sharp = _BEND * (_MARGIN + side) / (2 * _MARGIN)
+        return torch.where(sharp < -_BEND, sharp, F.softplus(sharp).log()) - math.log(_BEND)
+
+    return log_bent(scores) - log_bent(-scores) if multi_label else log_bent(scores)
 
 
 def _kernel(some: Tensor, others: Tensor) -> Tensor:

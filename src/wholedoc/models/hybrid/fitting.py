@@ -1,0 +1,108 @@
+"""Three learners on the same features, whose weights held-out documents set: SVMs, a kernel ridge and evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from wholedoc.core.arrays import Floats, Ints
+from wholedoc.core.corpus import Corpus
+from wholedoc.core.progress import Deadline, duration, log, progress
+from wholedoc.core.spec import Spec
+from wholedoc.data.splits import FOLDS, Split, interleaved_folds
+from wholedoc.metrics.calibration import fit_weights
+from wholedoc.models import Fit, linear, split_within_cap
+from wholedoc.models.encoding import encoder_for
+from wholedoc.models.hybrid.evidence import Evidence
+from wholedoc.models.hybrid.model import HybridModel, VectorScorer
+from wholedoc.models.linear.fitting import features_without
+from wholedoc.models.linear.model import LinearModel
+from wholedoc.models.neural.first_reading import Reader
+from wholedoc.models.ridge import LANDMARKS, Inputs, Mix, Ridge
+from wholedoc.nn.graph import unit
+
+_MIX = Mix(graph=0, vectors=0.5)
+_KERNEL_CELLS = 60_000_000  # documents times landmarks, until there are only a few of those
+_FEWEST_LANDMARKS = 512
+_NONE = np.zeros(0, int)
+
+# Learning from the vectors takes about this many times as long as the SVMs do, and so many seconds for each document.
+_TIMES_THE_SVMS, _SECONDS_A_DOCUMENT = 1.5, 0.001
+
+
+def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(spec.seed)
+        spec, encoder = encoder_for(spec, split, deadline)
+        log.info(f"{spec.model}: TF-IDF and {spec.encoder}, on {encoder.runtime}.")
+        split = split_within_cap(split, encoder.reader, spec)
+        words = linear.fit(Spec(model="linear", head="linear", solver=spec.solver, seed=spec.seed), split, Deadline())
+
+        reader = Reader.caching(encoder, np.random.default_rng(spec.seed))
+        reading = Deadline(max(deadline.left - seconds_to_learn(words, split), deadline.left / 2))
+        taught, held_out = reader.read_within(reading, split.train, split.valid)
+        rows = np.array([*held_out.rows, *(len(split.valid) + row for row in taught.rows)])
+        segments = [*held_out.vectors, *taught.vectors]
+        # New documents are read whole, so only those that were can stand for them.
+        turns = split.turns(spec.seed) if taught.share_read == 1 else [np.array(held_out.rows)][: len(split.valid)]
+        of_vectors, scored, scores = _Learner(split, rows, encoder.pooled(segments), segments).in_turn(turns)
+    shares, fair = _weighed(np.concatenate([words.scores_for(scored)[None], scores]), split.labelled.select(scored))
+    assert isinstance(words.model, LinearModel)
+    return Fit(spec, HybridModel(encoder, words.model, of_vectors, shares), scored, fair)
+
+
+def seconds_to_learn(words: Fit, split: Split) -> float:
+    """From the vectors, going by how long the SVMs took."""
+    fits = FOLDS + 1 if split.cross_validates else 1 + split.refit
+    return _TIMES_THE_SVMS * words.seconds + _SECONDS_A_DOCUMENT * fits * len(split.labelled)
+
+
+@dataclass(frozen=True)
+class _Learner:
+    split: Split
+    rows: Ints  # those of `split.labelled` that were read
+    vectors: Tensor  # of each
+    segments: list[Tensor]
+
+    def in_turn(self, turns: list[Ints]) -> tuple[VectorScorer, Ints, Floats]:
+        """The final scorer, the rows that were held out, and their [2, rows, labels] scores."""
+        clock, scored = Deadline(), [_NONE]
+        scores: list[Floats] = [np.zeros((2, 0, len(self.split.train.labels)))]
+        # The last round has the documents of the final SVMs, and so their vocabulary.
+        rounds = [*turns, _NONE] if self.split.refit else [np.arange(len(self.split.valid))]
+        with progress("Learning from the vectors") as advance:
+            for done, held_out in enumerate(rounds, 1):
+                scorer, features = self._without(held_out)
+                if len(places := np.flatnonzero(np.isin(self.rows, held_out))):
+                    scored.append(self.rows[places])
+                    scores.append(scorer(features[scored[-1]], self.vectors[places], self._segments(places)))
+                advance(done / len(rounds))
+        log.info(f"Learning from the vectors took {duration(clock.elapsed)}.")
+        return scorer, np.concatenate(scored), np.concatenate(scores, axis=1)
+
+    def _without(self, held_out: Ints) -> tuple[VectorScorer, sparse.csr_array]:
+        """With the TF-IDF of every row."""
+        corpus, places = self.split.labelled, np.flatnonzero(~np.isin(self.rows, held_out))
+        tfidf, features = features_without(held_out, self.split)
+        targets, centre = corpus.targets[self.rows[places]], self.vectors[places].mean(0)
+        inputs = Inputs(features[self.rows[places]], unit(self.vectors[places] - centre))
+        landmarks = min(max(_KERNEL_CELLS // len(places), _FEWEST_LANDMARKS), LANDMARKS)
+        ridge = Ridge.fit(tfidf, inputs, targets.toarray(), np.ones(len(places)), _MIX, landmarks)
+        evidence = Evidence.fit(self._segments(places), targets, corpus.labels.multi_label)
+        return VectorScorer(centre, ridge, evidence, corpus.labels.multi_label), features
+
+    def _segments(self, places: Ints) -> list[Tensor]:
+        return [self.segments[place] for place in places]
+
+
+def _weighed(scores: Floats, held_out: Corpus) -> tuple[Floats, Floats]:
+    """The learners' shares, and for each document its scores under shares that were chosen without it."""
+    truth, multi_label = held_out.truth, held_out.labels.multi_label
+    fair = np.zeros(truth.shape)
+    for fold in interleaved_folds(len(truth)):
+        fair[fold] = np.tensordot(fit_weights(scores[:, ~fold], truth[~fold], multi_label), scores[:, fold], 1)
+    shares = fit_weights(scores, truth, multi_label)
+    log.debug("The SVMs count {:.2f}, the ridge {:.2f} and the evidence {:.2f}.".format(*shares))
+    return shares, fair

@@ -1,0 +1,152 @@
+"""Which candidate `auto` tries next: the one that promises most for the time, at the speeds measured so far."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wholedoc.core.arrays import filled
+from wholedoc.core.corpus import Corpus
+from wholedoc.core.errors import EncoderUnavailableError
+from wholedoc.core.plan import Step
+from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, fitted_to
+from wholedoc.core.progress import Deadline, duration, log
+from wholedoc.core.spec import Spec
+from wholedoc.data.splits import Split
+from wholedoc.metrics.decisions import Validation
+from wholedoc.models import Model
+from wholedoc.text.language import is_english
+from wholedoc.workflows.selection import Candidate
+
+_LINEAR_SPEED = 1e6  # characters a second that a slow machine fits TF-IDF models to
+_FIRST_MODEL_SECONDS = 25  # at that speed. A corpus that would take longer starts with a sample
+_FEWEST_IN_SAMPLE = 200
+_FOR_LINEAR = 0.3  # of the budget, at most
+_SECONDS_TO_START_A_NETWORK = 10
+_TIMED_CHARACTERS, _TIMED_OF_EACH = 50_000, 3000
+_CHARACTERS_A_TOKEN = 4
+_UNLABELLED_FOR_A_GRAPH = 1  # for each labelled document
+_FEWEST_READ = 0.7  # of the training text, for a larger encoder to be worth it
+_READINGS_TO_TUNE = 2.5  # the time of an epoch for a third of the layers, with validation
+_CONVINCING = 60  # held-out documents that are all right
+_FEWEST_TO_TUNE = 100  # held-out documents, to tell whether it helped
+_MANY_LABELS = range(30, 1001)  # for a label graph, whose cost grows with their square
+
+
+def speed_on(model: Model, corpus: Corpus) -> float:
+    """In characters a second, on a sample."""
+    rows = np.random.default_rng(0).permutation(len(corpus))[:1000]
+    documents = [corpus.documents[row].up_to(_TIMED_OF_EACH) for row in rows]
+    documents = documents[next(filled([document.size for document in documents], _TIMED_CHARACTERS))]
+    model.scores(documents[:4])  # which packs an encoder's weights
+    clock = Deadline()
+    model.scores(documents)
+    return 1 + sum(document.size for document in documents) / max(clock.elapsed, 1e-6)
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Whoever takes a step adds its result to `tried` before asking for the next."""
+
+    spec: Spec
+    split: Split
+    deadline: Deadline
+    tried: Sequence[Candidate]
+
+    def __iter__(self) -> Iterator[Step]:
+        sample, seconds = None, min(_FIRST_MODEL_SECONDS, self.deadline.left)
+        if self._documents_within(seconds, _LINEAR_SPEED):
+            yield Step({"model": "linear"}, first := self._documents_within(seconds / 4, _LINEAR_SPEED))
+            read = (first or 0) * self.split.train.lengths.mean() + self.split.valid.lengths.sum()
+            sample = self._documents_within(_FOR_LINEAR * self.deadline.left, read / self.tried[0].seconds, first)
+        if sample:
+            log.warning(f"There is time to learn from {sample:,} of {len(self.split.train):,} training documents.")
+        if not self.tried or sample != self.tried[0].step.documents:
+            yield Step({"model": "linear"}, sample)
+        for settings in self._networks():
+            yield Step(settings, sample)
+
+    def _networks(self) -> Iterator[dict[str, Any]]:
+        if not self._worth("an encoder", _SECONDS_TO_START_A_NETWORK):
+            return
+        try:
+            readings = self._reading_times()
+        except EncoderUnavailableError as error:
+            log.warning(f"Keeping the linear model, since the others need an encoder. {error}")
+            return
+        small = next(iter(readings))
+        share = len(self.split.unlabelled) / len(self.split.labelled)
+        if share >= _UNLABELLED_FOR_A_GRAPH and self._worth("bertg", readings[small]):
+            yield {"model": "bertg", "encoder": small}
+        if len(self.split.valid) or not self._has("bertg", small):
+            yield from self._hybrids(readings)
+        yield from self._fine_tuning({e: time for e, time in readings.items() if e == small or self._has("hybrid", e)})
+
+    def _hybrids(self, readings: dict[str, float]) -> Iterator[dict[str, Any]]:
+        """The largest encoder that can read most of the text. The smallest goes first if both can read it all."""
+        from wholedoc.models.hybrid.fitting import seconds_to_learn
+
+        (small, *larger), learning = readings, seconds_to_learn(self.tried[0].fit, self.split)
+        needs = {encoder: _FEWEST_READ * readings[encoder] + learning for encoder in reversed(larger)}
+        largest = next((encoder for encoder, seconds in needs.items() if seconds < self.deadline.left), small)
+        if first := largest == small or readings[small] + readings[largest] + 2 * learning < self.deadline.left:
+            yield from [{"model": "hybrid", "encoder": small}] * self._worth("hybrid", learning)
+        for encoder, seconds in needs.items():
+            if self._worth(f"hybrid with {encoder}", seconds):
+                yield {"model": "hybrid", "encoder": encoder}
+            if self._has("hybrid", encoder):
+                return
+        if not first and self._worth("hybrid", learning):  # no larger one could be downloaded
+            yield {"model": "hybrid", "encoder": small}
+
+    def _fine_tuning(self, readings: dict[str, float]) -> Iterator[dict[str, Any]]:
+        if len(self.split.valid) < _FEWEST_TO_TUNE and self.split.refit:
+            log.info("Not trying hat: there are too few documents to tell whether fine-tuning helps.")
+            return
+        labels, hat = self.split.train.labels, {"model": "hat"}
+        if labels.multi_label and len(labels) in _MANY_LABELS and self.spec.head is None:
+            hat["head"] = "magnet"
+        if not (self.spec.encoder or self.spec.layout):
+            hat["layout"] = "plain"  # as in hybrid, whose cached vectors then serve
+        for encoder, reading in readings.items():
+            if self._worth(f"hat with {encoder}", _READINGS_TO_TUNE * reading):
+                yield hat | {"encoder": encoder}
+
+    def _reading_times(self) -> dict[str, float]:
+        """For each encoder that suits the language, smallest first, its seconds to read all the labelled text."""
+        from wholedoc.models.encoding import encoder_for
+
+        corpus, sizes = self.split.labelled, {self.spec.encoder: 1.0} if self.spec.encoder else ENGLISH_ENCODERS
+        if not self.spec.encoder and not is_english([document.text for document in corpus.documents]):
+            log.info("Much of the text is not in English, so the encoder is a multilingual one.")
+            sizes = MULTILINGUAL_ENCODERS
+        spec = fitted_to(self.spec, {"model": "hybrid", "encoder": next(iter(sizes))})
+        _, model = encoder_for(spec, self.split, self.deadline)
+        lengths = np.minimum(corpus.lengths, _CHARACTERS_A_TOKEN * (spec.max_tokens or math.inf))
+        seconds = lengths.sum() / speed_on(model, corpus)
+        log.info(f"{spec.encoder} reads these documents in about {duration(seconds)}, on {model.runtime}.")
+        return {encoder: size * seconds for encoder, size in sizes.items()}
+
+    def _has(self, model: str, encoder: str) -> bool:
+        return any(candidate.step.settings == {"model": model, "encoder": encoder} for candidate in self.tried)
+
+    def _worth(self, name: str, seconds: float) -> bool:
+        if perfect := next(filter(self._is_perfect, self.tried), None):
+            log.info(f"Not trying {name}: {perfect.name} gets every held-out document right.")
+        elif self.deadline.left < (needed := max(seconds, _SECONDS_TO_START_A_NETWORK)):
+            log.info(f"Not trying {name}: it needs {duration(needed)}, and {duration(self.deadline.left)} are left.")
+        else:
+            return True
+        return False
+
+    def _is_perfect(self, candidate: Candidate) -> bool:
+        fit, corpus = candidate.fit, self.split.labelled
+        task = corpus.select(fit.held_out).truth, corpus.labels.multi_label
+        return len(fit.held_out) >= _CONVINCING and Validation.of(fit.scores, *task, "accuracy").score == 1
+
+    def _documents_within(self, seconds: float, speed: float, fewest: int | None = None) -> int | None:
+        """How many training documents there is time for, unless that is all of them."""
+        documents = max(seconds * speed / self.split.train.lengths.mean(), fewest or _FEWEST_IN_SAMPLE)
+        return int(documents) if documents < len(self.split.train) else None

@@ -1,0 +1,94 @@
+"""Choosing and weighting `auto`'s candidates on held-out documents, and scoring that choice fairly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from wholedoc.core.arrays import Bools, Floats, Ints
+from wholedoc.core.corpus import Corpus
+from wholedoc.core.plan import Step
+from wholedoc.core.spec import Metric
+from wholedoc.data.splits import interleaved_folds
+from wholedoc.metrics.calibration import fit_weights
+from wholedoc.metrics.decisions import DecisionRule, Validation
+from wholedoc.models import Fit
+
+_PRICE_OF_TIME = 0.005  # ten times the time must cut the loss by 1.2%, or raise the score by as many points
+_SLIGHT_LOSS = 0.05  # so that halving next to nothing does not count as much
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    step: Step
+    fit: Fit
+    seconds: float  # that it trained for
+    speed: float  # of prediction, in characters a second
+
+    @property
+    def name(self) -> str:
+        spec = self.fit.spec
+        encoder = Path(spec.encoder).name if spec.encoder and spec.model != "linear" else None
+        return ", ".join(filter(None, (spec.model, "magnet" * (spec.head == "magnet"), encoder)))
+
+
+Team = Sequence[Candidate]
+
+
+def speed_of(team: Team) -> float:
+    return 1 / sum(1 / member.speed for member in team)
+
+
+@dataclass(frozen=True)
+class Judge:
+    corpus: Corpus  # whose rows the candidates' held-out ones are
+    metric: Metric
+    hidden: Sequence[int] | Ints = ()  # rows that no choice may depend on
+
+    def rows(self, team: Team) -> Ints:
+        """Those that every member has held out."""
+        return np.setdiff1d(reduce(np.intersect1d, (member.fit.held_out for member in team)), self.hidden)
+
+    def best(self, candidates: Team) -> Team:
+        """Each in turn may join the team, take a member's place, or replace them all. With no evidence, the last."""
+        team = candidates[:1]
+        for new in candidates[1:]:
+            swaps = [[*(member for member in team if member is not old), new] for old in team if len(team) > 1]
+            rows = self.rows([*team, new])
+            costs = [(self._cost(each, rows), each) for each in (team, [new], *swaps, [*team, new]) if len(rows)]
+            team = min(costs, key=lambda pair: pair[0])[1] if costs else [new]
+        return team
+
+    def weights(self, team: Team, rows: Ints) -> Floats:
+        return fit_weights(_stack(team, rows), *self._task(rows)) if len(team) > 1 else np.ones(1)
+
+    def fair_answers(self, candidates: Team, rows: Ints) -> Bools:
+        """[rows, labels]: each row's from a team, weights and a decision rule that were all chosen without it."""
+        answers = np.zeros((len(rows), len(self.corpus.labels)), bool)
+        for fold in interleaved_folds(len(rows)):
+            blind = Judge(self.corpus, self.metric, hidden=rows[fold])
+            seen = blind.rows(team := blind.best(candidates))
+            weights = blind.weights(team, seen)
+            rule = DecisionRule.fit(blended(team, weights, seen), *self._task(seen), self.metric)
+            answers[fold] = rule.choose(rule.probabilities(blended(team, weights, rows[fold])))
+        return answers
+
+    def _cost(self, team: Team, rows: Ints) -> tuple[bool, float]:
+        """On few documents the metric alone is mostly luck. Each member's weight flatters the loss by one in all."""
+        result = Validation.of(blended(team, self.weights(team, rows), rows), *self._task(rows), self.metric)
+        loss = result.loss + len(team) / len(rows) + _SLIGHT_LOSS
+        return result.constant, math.log(loss) - result.score - _PRICE_OF_TIME * math.log(speed_of(team))
+
+    def _task(self, rows: Ints) -> tuple[Bools, bool]:
+        return self.corpus.targets[rows].toarray(), self.corpus.labels.multi_label
+
+
+def blended(team: Team, weights: Floats, rows: Ints) -> Floats:
+    return np.tensordot(weights, _stack(team, rows), 1)
+
+
+def _stack(team: Team, rows: Ints) -> Floats:
+    return np.stack([member.fit.scores_for(rows) for member in team])
