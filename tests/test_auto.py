@@ -1,5 +1,6 @@
 import json
 import logging
+import pickle
 import random
 from itertools import count
 
@@ -16,6 +17,7 @@ from wholedoc.core.spec import Spec
 from wholedoc.data.splits import hold_out
 from wholedoc.models import Fit
 from wholedoc.models.neural import assembly
+from wholedoc.models.trained import saved_label_graph
 from wholedoc.text.language import is_english
 from wholedoc.workflows.ladder import Ladder
 from wholedoc.workflows.selection import Candidate, Judge
@@ -77,6 +79,7 @@ def test_without_an_encoder_it_delivers_the_linear_model(monkeypatch, caplog):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     assert Classifier().fit(*noisy()).model_.spec.model == "linear"
     assert caplog.text.count("could not be downloaded") == 1
+    assert Classifier(max_tokens=20).fit(*noisy()).model_.spec.model == "linear"
     with pytest.raises(EncoderUnavailableError):
         Classifier(encoder="someone/something").fit(*toys.single_label())
 
@@ -125,6 +128,35 @@ def test_refuses_a_bad_network_setting_before_it_trains_anything(make, monkeypat
     monkeypatch.delattr("wholedoc.models.linear.fit")
     with pytest.raises(InputError, match="--segment-length"):
         make("auto", segment_length=9999).fit(*toys.single_label())
+
+
+@pytest.mark.parametrize(
+    "options", [{"word_layer": "cnn"}, {"solver": "logistic"}, {"pooler": "max"}, {"edges": "words"}, {"epochs": 0}]
+)
+def test_each_candidate_takes_the_settings_that_fit_it(make, keeps_all, options):
+    members = make("auto", **options).fit(*noisy(40), unlabelled=toys.single_label(50, seed=1)[0]).model_.model.members
+    assert [member.spec.model for member in members] == ["linear", "bertg", "hybrid", "hat"]
+    assert any(options.items() <= vars(member.spec).items() for member in members)
+
+
+def test_a_candidate_that_runs_out_of_memory_loses_no_other(make, monkeypatch, caplog):
+    def too_large(*arguments):
+        raise RuntimeError("not enough memory")
+
+    monkeypatch.setattr("wholedoc.models.hybrid.fit", too_large)
+    assert tried(make("auto").fit(*noisy())) == ["linear"]
+    assert "Going on without that hybrid model. not enough memory" in caplog.text
+
+
+def test_a_blend_shows_its_members_label_graph_and_keeps_to_safe_formats(make, keeps_all, tmp_path):
+    clf = make("auto", head="magnet", dtype="auto").fit(*noisy())
+    clf.save(tmp_path / "model")
+    assert saved_label_graph(tmp_path / "model").names == clf.label_graph_.names == ["lease", "nda", "tax"]
+    texts = toys.single_label(seed=1)[0]
+    assert (
+        load(tmp_path / "model").predict(texts).tolist()
+        == load(tmp_path / "model", dtype="fp32").predict(texts).tolist()
+    )
 
 
 def test_few_labels_and_unlabelled_text_bring_the_graph(make, caplog):
@@ -220,6 +252,7 @@ def test_a_blend_is_a_model_like_any_other(make, keeps_all, tmp_path, options):
     assert np.array_equal(loaded.predict_proba(texts), clf.predict_proba(texts))
     assert loaded.predict_proba(texts[:1]) == pytest.approx(clf.predict_proba(texts)[:1], abs=1e-5)
     assert loaded.predictions(texts).unread.any() == bool(options)
+    assert np.array_equal(pickle.loads(pickle.dumps(clf)).predict_proba(texts), clf.predict_proba(texts))
     assert loaded.transform(texts).shape == (20, 64)
     clf.save(tmp_path / "model", overwrite=True)
     (tmp_path / "model/1-linear/notes.txt").write_text("mine")
@@ -247,11 +280,13 @@ def test_a_plan_repeats_a_run_that_the_clock_cut_short(make, model, keeps_all, m
     assert unhurried.predict_proba(texts) != pytest.approx(first.predict_proba(texts), abs=1e-2)
 
 
-def test_a_plan_is_refused_with_other_data_or_settings_or_when_damaged(cli, tmp_path):
+def test_a_plan_overrides_settings_and_is_refused_with_other_data_or_when_damaged(cli, tmp_path):
     data, other = (toys.write_jsonl(tmp_path / f"{n}.jsonl", *toys.single_label(seed=n)) for n in range(2))
     first = tmp_path / "first"
     assert cli("train", data, "-o", first)[0] == 0
-    assert cli("train", data, "-o", tmp_path / "second", "--plan", first / "plan.json")[0] == 0
+    assert cli("train", data, "-o", tmp_path / "second", "--plan", first / "plan.json", "--seed", 3)[2].count(
+        "of --seed"
+    )
     assert (tmp_path / "second/model.safetensors").read_bytes() == (first / "model.safetensors").read_bytes()
 
     def refusal(*arguments):
@@ -260,7 +295,6 @@ def test_a_plan_is_refused_with_other_data_or_settings_or_when_damaged(cli, tmp_
         return error
 
     assert "other documents" in refusal(other, "--plan", first)
-    assert "--plan or --seed" in refusal(data, "--plan", first, "--seed", 3)
     assert "no plan at" in refusal(data, "--plan", tmp_path)
     (first / "plan.json").write_text(json.dumps({"steps": 3}))
     assert "damaged" in refusal(data, "--plan", first)
@@ -285,7 +319,7 @@ def test_ctrl_c_keeps_the_best_so_far_beside_an_earlier_model(cli, encoder, ctrl
 
 
 def test_ctrl_c_stops_a_program_and_leaves_its_estimator_fitted(make, ctrl_c_in_hybrid):
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as stop:
         (clf := make("auto")).fit(*noisy())
-    assert tried(clf) == ["linear"]
+    assert tried(clf) == ["linear"] and str(stop.value) == ""
     assert clf.predict([toys.text_about(["lease"], random.Random(0))]) == ["lease"]

@@ -19,7 +19,7 @@ def test_evidence_finds_one_deciding_segment_and_more_boilerplate_does_not_wash_
     def documents(count, segments):
         return [torch.cat([torch.randn(segments, 48), cues[n % 2, None] + torch.randn(48)]) for n in range(count)]
 
-    evidence = Evidence.fit(documents(160, 30), sparse.csr_array(np.eye(2, dtype=bool)[[0, 1] * 80]), False)
+    evidence = Evidence.fit(documents(160, 30), sparse.csr_array(np.eye(2, dtype=bool)[[0, 1] * 80]), False, 31)
     assert evidence(documents(40, 30)).argmax(1).tolist() == [0, 1] * 20
     assert evidence(documents(40, 300)).argmax(1).tolist() == [0, 1] * 20
 
@@ -51,8 +51,23 @@ def test_autos_candidates_count_the_ngrams_once(make, monkeypatch):
     calls, count = [], NgramCounts.of
     monkeypatch.setattr(NgramCounts, "of", lambda texts: calls.append(texts) or count(texts))
     texts, labels = toys.single_label()
-    assert len(make("auto").fit(texts, sorted(labels)).model_.plan.steps) == 2
+    wrong = sorted(labels)  # or auto would stop at the linear model
+    assert len(make("auto").fit(texts, wrong).model_.plan.steps) == 2
     assert len(calls) == 1
+
+
+def test_with_no_time_to_read_it_is_the_linear_model(make, empty_cache, caplog):
+    clf = make("hybrid", time=0.001).fit(*toys.single_label())
+    assert clf.model_.spec.model == "linear" and "too little time" in caplog.text
+    assert clf.score(*toys.single_label(seed=1)) == 1
+
+
+def test_short_of_time_to_learn_it_takes_the_vectors_of_fewer_documents(make, monkeypatch, caplog):
+    monkeypatch.setattr("wholedoc.models.hybrid.fitting._SECONDS_A_DOCUMENT", 10)
+    monkeypatch.setattr("wholedoc.models.hybrid.fitting._FEWEST_DOCUMENTS", 30)
+    clf = make("hybrid", time=100).fit(*toys.single_label())
+    assert "the vectors of 30 of 72 training documents" in caplog.text
+    assert clf.score(*toys.single_label(seed=1)) >= 0.95
 
 
 @pytest.mark.parametrize("options", [{"pooler": "max"}, {"head": "magnet"}, {"training": "end-to-end"}])

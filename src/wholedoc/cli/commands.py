@@ -3,6 +3,7 @@
 import json as json_module
 import sys
 from dataclasses import asdict
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,7 @@ from wholedoc.core.progress import Deadline, duration, log
 
 if TYPE_CHECKING:
     from wholedoc.core.corpus import Corpus
+    from wholedoc.models.trained import TrainedModel
 
 app = App(
     name="wholedoc",
@@ -62,12 +64,12 @@ def train(
         data: A CSV or JSON Lines file, which may be compressed.
         output: The model folder to make.
         valid: Documents to validate on. By default, some of DATA are held out.
-        unlabelled: More documents, for bertg and gcn to learn from. Rows of DATA with no label count too.
+        unlabelled: More documents, for auto, bertg and gcn to learn from. Rows of DATA with no label count too.
         plan: A model folder, whose training is repeated exactly, however long it takes.
         overwrite: Replace the model in that folder.
     """
     clock = Deadline()
-    from wholedoc.core.folder import MANIFEST, check_destination, unused_beside
+    from wholedoc.core.folder import check_destination
     from wholedoc.core.plan import planned
     from wholedoc.data.reading import read_corpus
     from wholedoc.workflows.train import Interrupted, train
@@ -80,14 +82,15 @@ def train(
     try:
         trained = train(spec, corpus, *others, clock.elapsed, repeated)
     except Interrupted as stop:
-        stop.trained.save(place := unused_beside(output) if (output / MANIFEST).exists() else output)
-        log.warning(f"The best model so far is in {place}.")
+        log.warning(f"The best model so far is in {_saved_safely(stop.trained, output)}.")
         raise
     try:
         trained.save(output, overwrite)
     except InputError as error:  # something took the place while the model trained
-        trained.save(spare := unused_beside(output))
-        raise InputError(f"{error} The new model is safe in {spare}.") from error
+        raise InputError(f"{error} The new model is safe in {_saved_safely(trained, output)}.") from error
+    except KeyboardInterrupt:
+        log.warning(f"The model is in {_saved_safely(trained, output)}.")
+        raise
     log.info(f"Saved {output} after {duration(clock.elapsed)}.")
 
 
@@ -177,7 +180,7 @@ def compare(
         data: A CSV or JSON Lines file, which may be compressed.
         models: A model's name. Repeat it. In quotes it can have flags of its own: 'hat --head magnet'.
         valid: Documents to validate on. By default, some of DATA are held out.
-        unlabelled: More documents, for bertg and gcn to learn from. Rows of DATA with no label count too.
+        unlabelled: More documents, for auto, bertg and gcn to learn from. Rows of DATA with no label count too.
         test: Documents to score on. By default, others of DATA are set aside.
         json: Print the table as JSON.
     """
@@ -224,6 +227,13 @@ def label_graph(model: Path, /, *, output: Annotated[Path, Parameter(alias="-o")
     from wholedoc.report.label_plots import write_label_graph
 
     write_label_graph(saved_label_graph(model), output, overwrite)
+
+
+def _saved_safely(trained: "TrainedModel", folder: Path) -> Path:
+    """In the folder if it is free, or else in model-2, model-3 and so on beside it."""
+    places = chain([folder], (folder.with_name(f"{folder.name}-{number}") for number in count(2)))
+    trained.save(place := next(place for place in places if not place.exists()))
+    return place
 
 
 def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":

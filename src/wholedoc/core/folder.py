@@ -5,7 +5,6 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +72,6 @@ def new_folder(folder: Path, manifest: Mapping[str, Any], overwrite: bool) -> It
 
 def _contents(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-
-
-def unused_beside(folder: Path) -> Path:
-    """model-2, or model-3 if that is taken."""
-    return next(path for n in count(2) if not (path := folder.with_name(f"{folder.name}-{n}")).exists())
 
 
 def _hidden_beside(folder: Path) -> Path:

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 from wholedoc.core.arrays import Floats
 from wholedoc.core.folder import write_arrays
 
-_FILE = "label_graph.safetensors"
+LABEL_GRAPH = "label_graph.safetensors"
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class LabelGraph:
         return {"adjacency": self.adjacency, "before": self.before, "after": self.after}
 
     def save(self, folder: Path) -> None:
-        write_arrays(folder / _FILE, self.arrays)
+        write_arrays(folder / LABEL_GRAPH, self.arrays)
 
     @classmethod
     def load(cls, folder: Path, names: list[str]) -> Self:
-        return cls(names, **load_file(folder / _FILE))
+        return cls(names, **load_file(folder / LABEL_GRAPH))

@@ -63,6 +63,7 @@ def misfits(spec: Spec, family: str) -> dict[str, str]:
         ("word_units", not words, "only a --word-layer has them, as in cnn, bilstm and magnet"),
         ("layout", words and "D" in resolve_layout(spec.layout or "plain", 1), "a word layer reads each segment alone"),
         ("training", words and not end_to_end, "a word layer starts untrained, and needs --training end-to-end"),
+        ("word_layer", graph and not end_to_end, "it starts untrained, and needs --training end-to-end"),
         ("epochs", words and spec.epochs == 0, "a word layer starts untrained, and needs an epoch at least"),
         ("segment_positions", spec.pooler != "transformer", "only --pooler transformer has them"),
         (

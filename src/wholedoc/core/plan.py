@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import read_json, reading, write_json
+from wholedoc.core.progress import log
 from wholedoc.core.spec import Spec, flag
 
 PLAN = "plan.json"
@@ -79,9 +80,11 @@ def planned(spec: Spec, path: str | PathLike[str] | None) -> tuple[Spec, Plan | 
     if path is None:
         return spec, None
     loaded = Plan.load(Path(path))
-    for name, value in asdict(replace(spec, device="auto")).items():
-        if value not in (getattr(Spec, name), getattr(loaded.spec, name)):
-            raise InputError(f"A plan has its own settings. Leave out either --plan or {flag(name)}.")
+    given = asdict(replace(spec, device="auto")).items()
+    if others := [
+        flag(name) for name, value in given if value not in (getattr(Spec, name), getattr(loaded.spec, name))
+    ]:
+        log.warning(f"The plan's own settings take the place of {', '.join(others)}.")
     return replace(loaded.spec, device=spec.device), loaded
 
 

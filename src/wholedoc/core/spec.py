@@ -71,7 +71,7 @@ class Spec:
     task: Task = "document"
     """What gets a label: a document, each of its segments, or a pair with a hypothesis; or a choice among options."""
     encoder: str | None = None
-    """Hub name or folder of a pretrained encoder. By default, all-MiniLM-L6-v2."""
+    """Hub name or folder of a pretrained encoder. By default all-MiniLM-L6-v2, or auto's choice."""
     time: str | float | None = None
     """Time budget, such as 90s, 10m or 1h30m. auto has 10m unless told otherwise."""
     metric: Metric = "micro_f1"

@@ -37,6 +37,10 @@ class Split:
         """Whether so few are held out that a quick model should hold each document out in turn."""
         return self.refit and 0 < len(self.valid) < ENOUGH_HELD_OUT
 
+    def is_enough(self, scored: int) -> bool:
+        """Whether a model that had time to score only so many held-out documents can be trusted."""
+        return scored >= min(len(self.valid), ENOUGH_HELD_OUT) / 2
+
     def turns(self, seed: int) -> list[Ints]:
         """The rows of `labelled` for a quick model to hold out, one part after another."""
         parts = folds(self.labelled, seed) if self.cross_validates else [np.arange(len(self.valid))]

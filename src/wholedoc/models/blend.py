@@ -10,6 +10,7 @@ import numpy as np
 from wholedoc.core.arrays import Floats
 from wholedoc.core.document import Document
 from wholedoc.core.folder import read_json, write_json
+from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Dtype, Spec
 from wholedoc.models import Model, Rounded, capped, family_of
@@ -39,6 +40,10 @@ class Blend:
             [f"{len(self.members)} models."]
             + [f"`{_folder(n, spec)}` holds {model.contents}." for n, (spec, model, _) in enumerate(self.members)]
         ).removesuffix(".")
+
+    @property
+    def label_graph(self) -> LabelGraph | None:
+        return next(filter(None, (getattr(m.model, "label_graph", None) for m in reversed(self.members))), None)
 
     @property
     def formats(self) -> Sequence[Dtype]:

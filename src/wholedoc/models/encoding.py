@@ -38,7 +38,7 @@ def encoder_spec(spec: Spec) -> Spec:
     return replace(spec, head="linear", pooler="average" if spec.training == "frozen" else "per-label")
 
 
-def encoder_for(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, NeuralModel]:
+def encoder_within(spec: Spec, split: Split, deadline: Deadline) -> tuple[Spec, NeuralModel]:
     """With the spec as that encoder settles it."""
     if spec.training == "frozen":
         settled, model = untrained(encoder_spec(spec), split.train.labels)

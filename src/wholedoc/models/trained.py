@@ -12,7 +12,7 @@ from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Columns, Corpus
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import new_folder, read_manifest, reading
-from wholedoc.core.label_graph import LabelGraph
+from wholedoc.core.label_graph import LABEL_GRAPH, LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import PLAN, Plan
 from wholedoc.core.predictions import Predictions
@@ -102,7 +102,7 @@ class TrainedModel:
             labels, summary = _labels(manifest), Summary.from_json(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
             model = family_of(spec).load(folder, spec, labels)
-            columns, plan = Columns(**manifest["columns"]), Plan.load(folder) if PLAN in manifest["files"] else None
+            columns, plan = Columns(**manifest["columns"]), Plan.load(folder) if (folder / PLAN).exists() else None
             return cls(spec, labels, model, rule, summary, columns, plan).in_fastest_safe_format()
 
 
@@ -110,9 +110,9 @@ def saved_label_graph(folder: Path) -> LabelGraph:
     """Without loading the network."""
     manifest = _manifest(folder)
     with reading(folder):
-        if manifest["spec"].get("head") != "magnet":
+        if not (files := [folder / name for name in manifest["files"] if name.endswith(LABEL_GRAPH)]):
             raise InputError(f"{folder} has no label graph. --model magnet and --head magnet learn one.")
-        return LabelGraph.load(folder, _labels(manifest).names)
+        return LabelGraph.load(files[-1].parent, _labels(manifest).names)  # which may be a member's
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

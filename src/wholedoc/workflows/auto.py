@@ -1,29 +1,29 @@
 """`--model auto`: climbs from the quickest candidate to the slowest that there is time for, and blends the best."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from wholedoc.core.arrays import Bools, Ints
-from wholedoc.core.errors import EncoderUnavailableError
+from wholedoc.core.arrays import Bools
+from wholedoc.core.errors import InputError
 from wholedoc.core.plan import Step, by_clock, following
 from wholedoc.core.presets import fitted_to
-from wholedoc.core.progress import Deadline, log
+from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.data.splits import Split
 from wholedoc.metrics.bootstrap import interval
-from wholedoc.metrics.decisions import majority_answer
+from wholedoc.metrics.decisions import Validation, majority_answer
 from wholedoc.metrics.scores import Tally
 from wholedoc.models import Fit, family_of
 from wholedoc.models.blend import Blend, Member
 from wholedoc.models.card import Standing
-from wholedoc.workflows.ladder import Ladder, speed_on
-from wholedoc.workflows.selection import Candidate, Judge, Team, blended, speed_of
+from wholedoc.workflows.ladder import Ladder, characters_read, speed_on
+from wholedoc.workflows.selection import Candidate, Judge, Team, blended, held_out_by_all, speed_of
 
 _FOR_CLIMBING = 0.97  # of the time. The rest is for choosing, checking the precision and saving
-_ENOUGH_TO_COMPARE = 100  # held-out documents
 
 
 @dataclass(frozen=True)
@@ -39,33 +39,38 @@ class Climb:
         for step in steps:
             try:
                 candidate = self._taken(step, sample(step.documents) if step.documents else self.split, deadline)
-            except EncoderUnavailableError as error:
-                if planned:
+            except (InputError, MemoryError, RuntimeError) as error:  # the last is how torch runs out of memory
+                if planned or not self.tried:
                     raise
-                log.warning(f"Going on without {step.settings['model']}. {error}")
+                log.warning(f"Going on without that {step.settings['model']} model. {error}")
                 continue
-            if len(candidate.fit.held_out) < min(len(self.split.valid) / 2, _ENOUGH_TO_COMPARE):
-                log.info(f"Not keeping {candidate.name}: it was validated on too few documents. Give more --time.")
-            else:  # and takes the place of the same model of a sample
+            if self.split.is_enough(len(candidate.fit.held_out)):  # and it replaces the same model of a sample
                 self.tried[:] = [*(c for c in self.tried if c.step.settings != step.settings), candidate]
+            else:
+                log.info(f"Not keeping {candidate.name}: it was validated on too few documents. Give more --time.")
         if self.split.unlabelled and not any(candidate.fit.spec.graph for candidate in self.tried):
-            log.warning(f"The {len(self.split.unlabelled):,} unlabelled documents are left out: bertg was not tried.")
+            log.warning(f"The {len(self.split.unlabelled):,} unlabelled documents are left out: only bertg uses such.")
 
     def _taken(self, step: Step, split: Split, deadline: Deadline) -> Candidate:
         spec, clock = fitted_to(self.spec, step.settings), Deadline()
         if others := [flag(name) for name, value in asdict(self.spec).items() if value and not getattr(spec, name)]:
             log.info(f"{spec.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
+        # hybrid builds on a finished linear model, and a graph would take any time that it is given.
+        seconds = {"linear": None, "bertg": deadline.left / 2}.get(spec.model, deadline.left)
         with following(step.choices):
-            # Hybrid builds on the linear model, which must therefore be a finished one.
-            fit = family_of(spec).fit(spec, split, Deadline() if spec.model == "linear" else deadline)
-            seconds, speed = clock.elapsed, by_clock("Characters a second", speed_on(fit.model, split.labelled))
-        return Candidate(step, fit, seconds, speed)
+            fit = family_of(spec).fit(spec, split, Deadline(seconds))
+            speed = by_clock("Characters a second", speed_on(fit.model, split.labelled))
+        task = split.labelled.select(fit.held_out).truth, split.labelled.labels.multi_label
+        score = Validation.of(fit.scores, *task, spec.metric).score if len(fit.held_out) else None
+        candidate = Candidate(step, fit, clock.elapsed, speed, score)
+        log.info(f"{candidate.name} took {duration(clock.elapsed)}{f': {spec.metric} {score:.3f}' if score else ''}.")
+        return candidate
 
     def best(self) -> tuple[Fit, list[Standing]]:
         """With a table: the majority baseline, each candidate, and the choice among them."""
         judge = Judge(self.split.labelled, self.spec.metric)
-        rows = judge.rows(team := judge.best(self.tried))
-        weights, fit = judge.weights(team, rows), team[0].fit
+        team = judge.best(self.tried)
+        weights, rows, fit = judge.weights(team, judge.rows(team)), held_out_by_all(team), team[0].fit
         if len(team) > 1:
             blend = Blend([Member(c.fit.spec, c.fit.model, w) for c, w in zip(team, weights.tolist(), strict=True)])
             fit = Fit(self.spec, blend, rows, blended(team, weights, rows))
@@ -73,17 +78,19 @@ class Climb:
 
     def _table(self, judge: Judge, team: Team) -> list[Standing]:
         rows, corpus = judge.rows(self.tried), self.split.labelled
+        truth, length = corpus.select(rows).truth, characters_read(self.spec, corpus) / len(corpus)
 
-        def standing(name: str, among: Team, members: Team) -> Standing:
-            costs = sum(candidate.seconds for candidate in among), speed_of(members) / corpus.lengths.mean()
-            scored = self._scored(name, rows, judge.fair_answers(among, rows))
-            return replace(scored, seconds=costs[0], documents_per_second=costs[1], kept=members[0] in team)
+        def standing(name: str, answers: Bools, *rest: Any) -> Standing:
+            task = truth, answers, corpus.labels.multi_label
+            return Standing(name, len(rows), Tally.of(*task).score(judge.metric), interval(*task, judge.metric), *rest)
 
         majority = np.tile(majority_answer(corpus.label_counts / len(corpus)), (len(rows), 1))
-        each = [standing(candidate.name, [candidate], [candidate]) for candidate in self.tried]
-        choice = standing("auto's choice", self.tried, team)
-        return [self._scored("majority baseline", rows, majority), *each, replace(choice, kept=False)]
-
-    def _scored(self, name: str, rows: Ints, answers: Bools) -> Standing:
-        task = self.split.labelled.targets[rows].toarray(), answers, self.split.labelled.labels.multi_label
-        return Standing(name, len(rows), Tally.of(*task).score(self.spec.metric), interval(*task, self.spec.metric))
+        costs = sum(candidate.seconds for candidate in self.tried), speed_of(team) / length
+        return [
+            standing("majority baseline", majority),
+            *(
+                standing(c.name, judge.fair_answers([c], rows), c.seconds, c.speed / length, c in team)
+                for c in self.tried
+            ),
+            standing("auto's choice", judge.fair_answers(self.tried, rows), *costs),
+        ]

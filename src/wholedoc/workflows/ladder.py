@@ -15,24 +15,27 @@ from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, fitte
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split
-from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Model
 from wholedoc.text.language import is_english
 from wholedoc.workflows.selection import Candidate
 
-_LINEAR_SPEED = 1e6  # characters a second that a slow machine fits TF-IDF models to
+_LINEAR_SPEED, _LINEAR_LABELS = 1e6, 50  # characters a second that a slow machine fits so many labels' SVMs to
 _FIRST_MODEL_SECONDS = 25  # at that speed. A corpus that would take longer starts with a sample
 _FEWEST_IN_SAMPLE = 200
 _FOR_LINEAR = 0.3  # of the budget, at most
 _SECONDS_TO_START_A_NETWORK = 10
 _TIMED_CHARACTERS, _TIMED_OF_EACH = 50_000, 3000
 _CHARACTERS_A_TOKEN = 4
-_UNLABELLED_FOR_A_GRAPH = 1  # for each labelled document
+_FEW_LABELLED = 3000  # documents, for a graph
 _FEWEST_READ = 0.7  # of the training text, for a larger encoder to be worth it
 _READINGS_TO_TUNE = 2.5  # the time of an epoch for a third of the layers, with validation
 _CONVINCING = 60  # held-out documents that are all right
 _FEWEST_TO_TUNE = 100  # held-out documents, to tell whether it helped
 _MANY_LABELS = range(30, 1001)  # for a label graph, whose cost grows with their square
+
+
+def characters_read(spec: Spec, corpus: Corpus) -> float:
+    return np.minimum(corpus.lengths, _CHARACTERS_A_TOKEN * (spec.max_tokens or math.inf)).sum()
 
 
 def speed_on(model: Model, corpus: Corpus) -> float:
@@ -56,43 +59,50 @@ class Ladder:
     tried: Sequence[Candidate]
 
     def __iter__(self) -> Iterator[Step]:
-        sample, seconds = None, min(_FIRST_MODEL_SECONDS, self.deadline.left)
-        if self._documents_within(seconds, _LINEAR_SPEED):
-            yield Step({"model": "linear"}, first := self._documents_within(seconds / 4, _LINEAR_SPEED))
-            read = (first or 0) * self.split.train.lengths.mean() + self.split.valid.lengths.sum()
-            sample = self._documents_within(_FOR_LINEAR * self.deadline.left, read / self.tried[0].seconds, first)
-        if sample:
-            log.warning(f"There is time to learn from {sample:,} of {len(self.split.train):,} training documents.")
+        sample, train, seconds = None, self.split.train, min(_FIRST_MODEL_SECONDS, self.deadline.left)
+        speed = _LINEAR_SPEED / max(len(train.labels) / _LINEAR_LABELS, 1)
+        if self._documents_within(seconds, speed) and (first := self._documents_within(seconds / 4, speed)):
+            yield Step({"model": "linear"}, first)
+            speed = (first * train.lengths.mean() + self.split.valid.lengths.sum()) / self.tried[0].seconds
+            sample = self._documents_within(_FOR_LINEAR * self.deadline.left, speed, fewest=first)
         if not self.tried or sample != self.tried[0].step.documents:
             yield Step({"model": "linear"}, sample)
-        for settings in self._networks():
+        for settings in self._networks((sample or len(train)) / len(train)):
             yield Step(settings, sample)
+        if sample and (more := self._documents_within(self.deadline.left / 2, speed, fewest=sample)) != sample:
+            yield Step({"model": "linear"}, sample := more)
+        if sample:
+            log.warning(f"There was time to learn from {sample:,} of {len(train):,} training documents.")
 
-    def _networks(self) -> Iterator[dict[str, Any]]:
+    def _networks(self, share: float) -> Iterator[dict[str, Any]]:
+        """For that share of the training documents."""
         if not self._worth("an encoder", _SECONDS_TO_START_A_NETWORK):
             return
         try:
-            readings = self._reading_times()
+            readings = {encoder: share * seconds for encoder, seconds in self._reading_times().items()}
         except EncoderUnavailableError as error:
             log.warning(f"Keeping the linear model, since the others need an encoder. {error}")
             return
-        small = next(iter(readings))
-        share = len(self.split.unlabelled) / len(self.split.labelled)
-        if share >= _UNLABELLED_FOR_A_GRAPH and self._worth("bertg", readings[small]):
+        small, few = next(iter(readings)), len(self.split.labelled) <= min(len(self.split.unlabelled), _FEW_LABELLED)
+        if few and self._worth("bertg", readings[small]):
             yield {"model": "bertg", "encoder": small}
-        if len(self.split.valid) or not self._has("bertg", small):
+        if len(self.split.valid):
             yield from self._hybrids(readings)
+        elif not self._has("bertg", small):  # the last is kept, untested
+            yield {"model": "hybrid", "encoder": small}
         yield from self._fine_tuning({e: time for e, time in readings.items() if e == small or self._has("hybrid", e)})
 
     def _hybrids(self, readings: dict[str, float]) -> Iterator[dict[str, Any]]:
         """The largest encoder that can read most of the text. The smallest goes first if both can read it all."""
-        from wholedoc.models.hybrid.fitting import seconds_to_learn
+        from wholedoc.models.hybrid.fitting import FOR_LEARNING, seconds_to_learn
 
         (small, *larger), learning = readings, seconds_to_learn(self.tried[0].fit, self.split)
+        learning = min(learning, FOR_LEARNING * self.deadline.left)
         needs = {encoder: _FEWEST_READ * readings[encoder] + learning for encoder in reversed(larger)}
         largest = next((encoder for encoder, seconds in needs.items() if seconds < self.deadline.left), small)
-        if first := largest == small or readings[small] + readings[largest] + 2 * learning < self.deadline.left:
-            yield from [{"model": "hybrid", "encoder": small}] * self._worth("hybrid", learning)
+        first = largest == small or readings[small] + readings[largest] + 2 * learning < self.deadline.left
+        if first and self._worth("hybrid", learning):
+            yield {"model": "hybrid", "encoder": small}
         for encoder, seconds in needs.items():
             if self._worth(f"hybrid with {encoder}", seconds):
                 yield {"model": "hybrid", "encoder": encoder}
@@ -102,8 +112,8 @@ class Ladder:
             yield {"model": "hybrid", "encoder": small}
 
     def _fine_tuning(self, readings: dict[str, float]) -> Iterator[dict[str, Any]]:
-        if len(self.split.valid) < _FEWEST_TO_TUNE and self.split.refit:
-            log.info("Not trying hat: there are too few documents to tell whether fine-tuning helps.")
+        if len(self.split.valid) < _FEWEST_TO_TUNE:
+            log.info("Not trying hat: too few documents are held out to tell whether fine-tuning helps.")
             return
         labels, hat = self.split.train.labels, {"model": "hat"}
         if labels.multi_label and len(labels) in _MANY_LABELS and self.spec.head is None:
@@ -116,16 +126,15 @@ class Ladder:
 
     def _reading_times(self) -> dict[str, float]:
         """For each encoder that suits the language, smallest first, its seconds to read all the labelled text."""
-        from wholedoc.models.encoding import encoder_for
+        from wholedoc.models.encoding import encoder_within
 
         corpus, sizes = self.split.labelled, {self.spec.encoder: 1.0} if self.spec.encoder else ENGLISH_ENCODERS
         if not self.spec.encoder and not is_english([document.text for document in corpus.documents]):
             log.info("Much of the text is not in English, so the encoder is a multilingual one.")
             sizes = MULTILINGUAL_ENCODERS
         spec = fitted_to(self.spec, {"model": "hybrid", "encoder": next(iter(sizes))})
-        _, model = encoder_for(spec, self.split, self.deadline)
-        lengths = np.minimum(corpus.lengths, _CHARACTERS_A_TOKEN * (spec.max_tokens or math.inf))
-        seconds = lengths.sum() / speed_on(model, corpus)
+        _, model = encoder_within(spec, self.split, self.deadline)
+        seconds = characters_read(spec, corpus) / speed_on(model, corpus)
         log.info(f"{spec.encoder} reads these documents in about {duration(seconds)}, on {model.runtime}.")
         return {encoder: size * seconds for encoder, size in sizes.items()}
 
@@ -133,18 +142,13 @@ class Ladder:
         return any(candidate.step.settings == {"model": model, "encoder": encoder} for candidate in self.tried)
 
     def _worth(self, name: str, seconds: float) -> bool:
-        if perfect := next(filter(self._is_perfect, self.tried), None):
+        if perfect := next((c for c in self.tried if c.score == 1 and len(c.fit.held_out) >= _CONVINCING), None):
             log.info(f"Not trying {name}: {perfect.name} gets every held-out document right.")
         elif self.deadline.left < (needed := max(seconds, _SECONDS_TO_START_A_NETWORK)):
             log.info(f"Not trying {name}: it needs {duration(needed)}, and {duration(self.deadline.left)} are left.")
         else:
             return True
         return False
-
-    def _is_perfect(self, candidate: Candidate) -> bool:
-        fit, corpus = candidate.fit, self.split.labelled
-        task = corpus.select(fit.held_out).truth, corpus.labels.multi_label
-        return len(fit.held_out) >= _CONVINCING and Validation.of(fit.scores, *task, "accuracy").score == 1
 
     def _documents_within(self, seconds: float, speed: float, fewest: int | None = None) -> int | None:
         """How many training documents there is time for, unless that is all of them."""

@@ -18,6 +18,7 @@ from wholedoc.metrics.decisions import DecisionRule, Validation
 from wholedoc.models import Fit
 
 _PRICE_OF_TIME = 0.005  # ten times the time must cut the loss by 1.2%, or raise the score by as many points
+_MOST_SCORES, _FEWEST_ROWS = 100_000, 300
 _SLIGHT_LOSS = 0.05  # so that halving next to nothing does not count as much
 
 
@@ -27,6 +28,7 @@ class Candidate:
     fit: Fit
     seconds: float  # that it trained for
     speed: float  # of prediction, in characters a second
+    score: float | None = None  # on all that it held out
 
     @property
     def name(self) -> str:
@@ -36,6 +38,10 @@ class Candidate:
 
 
 Team = Sequence[Candidate]
+
+
+def held_out_by_all(team: Team) -> Ints:
+    return reduce(np.intersect1d, (member.fit.held_out for member in team))
 
 
 def speed_of(team: Team) -> float:
@@ -49,8 +55,9 @@ class Judge:
     hidden: Sequence[int] | Ints = ()  # rows that no choice may depend on
 
     def rows(self, team: Team) -> Ints:
-        """Those that every member has held out."""
-        return np.setdiff1d(reduce(np.intersect1d, (member.fit.held_out for member in team)), self.hidden)
+        """Those to judge it on. With many labels they are a sample, since choosing takes dozens of calibrations."""
+        rows, most = np.sort(held_out_by_all(team)), max(_MOST_SCORES // len(self.corpus.labels), _FEWEST_ROWS)
+        return np.setdiff1d(np.random.default_rng(0).permutation(rows)[:most], self.hidden)
 
     def best(self, candidates: Team) -> Team:
         """Each in turn may join the team, take a member's place, or replace them all. With no evidence, the last."""

@@ -1,6 +1,7 @@
 """From a labelled corpus to a trained model: split, fit, and fit the decision rule."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from wholedoc.core.cache import digest
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
-from wholedoc.core.errors import InputError, listing
+from wholedoc.core.errors import EncoderUnavailableError, InputError, listing
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import Plan, following
 from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
@@ -29,6 +30,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C, with the best model that auto had by then."""
 
     def __init__(self, trained: TrainedModel) -> None:
+        super().__init__()  # or a traceback would print the model
         self.trained = trained
 
 
@@ -63,21 +65,22 @@ def train_prepared(
         raise InputError("The plan was made for other documents or labels. Give the same files, or leave out --plan.")
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
 
-    def trained(fit: Fit, standings: Sequence[Standing] = ()) -> TrainedModel:
-        steps = [candidate.step for candidate in climb.tried]
-        return _with_rule(fit, standings, corpus, split, replace(plan, steps=steps))
+    def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline) -> TrainedModel:
+        trained = _with_rule(fit, standings, corpus, split, replace(plan, steps=[each.step for each in climb.tried]))
+        return _told(in_safe_format(trained, split.labelled, fit.scores, deadline))
 
-    try:
-        with following(plan.choices):
-            if spec.model == AUTO:
-                climb.run(deadline, plan.steps)
-            fit, standings = climb.best() if climb.tried else (family_of(spec).fit(spec, split, deadline), [])
-            return _told(in_safe_format(trained(fit, standings), split.labelled, fit.scores, deadline))
-    except KeyboardInterrupt:
-        if not climb.tried:
-            raise
-        log.warning("Keeping the best model so far. Press Ctrl-C again to drop it.")
-        raise Interrupted(_told(trained(*climb.best()).in_fastest_safe_format())) from None
+    with following(plan.choices):
+        if spec.model != AUTO:
+            return finished(family_of(spec).fit(spec, split, deadline), [], deadline)
+        try:
+            climb.run(deadline, plan.steps)
+            return finished(*climb.best(), deadline)
+        except KeyboardInterrupt:
+            if not climb.tried:
+                raise
+    log.warning("Choosing among the finished candidates. Press Ctrl-C again to stop at once.")
+    with following(plan.choices):
+        raise Interrupted(finished(*climb.best(), Deadline(0)))
 
 
 def _split(spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequence[Document]) -> Split:
@@ -124,8 +127,10 @@ def prepared(spec: Spec, corpus: Corpus) -> Spec:
     """Refuses what could not be trained on this corpus, and reads the files that the spec names."""
     _check_learnable(corpus)
     spec = with_label_files(with_defaults(spec), corpus.labels)
-    for candidate in candidates(spec):
-        family_of(candidate).check(candidate, corpus.labels)
+    *others, last = candidates(spec)
+    with suppress(*[EncoderUnavailableError] if others and not spec.encoder else []):  # auto can do without its own
+        for candidate in (*others[:1], last):  # between them, these two take every setting
+            family_of(candidate).check(candidate, corpus.labels)
     return spec
 
 
@@ -133,7 +138,7 @@ def set_apart(corpus: Corpus, more: Sequence[Document], specs: Iterable[Spec]) -
     """The labelled documents, and if any of the models can use them, the unlabelled ones with `more`."""
     if not any(map(_builds_graph, specs)):
         if more:
-            log.warning(f"The {len(more):,} unlabelled documents are left out: only bertg and gcn learn from such.")
+            log.warning(f"The {len(more):,} unlabelled documents are left out: only auto, bertg and gcn use such.")
         return usable(corpus, "training"), []
     # Each once: the word pairs of a text that is there twice would count as shared, and be saved.
     distinct = {d.text: d for d in (*corpus.select(~corpus.labelled).documents, *more) if not d.is_empty}

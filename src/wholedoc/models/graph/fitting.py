@@ -13,7 +13,7 @@ from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split, folds
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models import Fit
-from wholedoc.models.encoding import encoder_for
+from wholedoc.models.encoding import encoder_within
 from wholedoc.models.graph.learning import Learner, Nodes
 from wholedoc.models.graph.model import GraphModel, Scorer
 from wholedoc.models.graph.reading import WordVectors, read_nodes
@@ -26,7 +26,7 @@ _FEWEST_GCN_SECONDS = 5
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(spec.seed)
-        spec, encoder = encoder_for(spec, split, deadline)
+        spec, encoder = encoder_within(spec, split, deadline)
         log.info(f"{spec.model}: {spec.graph} over {spec.edges} edges, {spec.head} head, on {encoder.runtime}.")
         nodes, rows, whole = read_nodes(spec, encoder, split, deadline)
         parts: list[Ints] = [np.flatnonzero(rows < len(split.valid))] if len(split.valid) else []

@@ -30,13 +30,13 @@ class Evidence:
     most_segments: Tensor  # in a training document. More boilerplate than that cannot wash a cue out
 
     @classmethod
-    def fit(cls, documents: Sequence[Tensor], targets: sparse.csr_array, multi_label: bool) -> Self:
+    def fit(cls, documents: Sequence[Tensor], targets: sparse.csr_array, multi_label: bool, most_segments: int) -> Self:
         """Each document is its [segments, width]."""
         counts = [len(vectors) for vectors in documents]
         runs = [*filled(counts, _SEGMENTS_AT_ONCE)]
         centre = torch.stack([unit(torch.cat([*documents[run]]).float()).sum(0) for run in runs]).sum(0) / sum(counts)
         weights, bias = torch.zeros(len(centre), targets.shape[1]), prior_logits(targets, multi_label).float()
-        fitted = cls(centre, weights.requires_grad_(), bias.requires_grad_(), torch.tensor(max(counts)))
+        fitted = cls(centre, weights.requires_grad_(), bias.requires_grad_(), torch.tensor(most_segments))
         batches = [(fitted._batch(documents[run]), torch.from_numpy(targets[run].toarray()).float()) for run in runs]
         loss = loss_named("cross-entropy", multi_label, torch.ones(targets.shape[1]))
         optimiser = torch.optim.LBFGS([weights, bias], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")

@@ -9,20 +9,26 @@ from torch import Tensor
 
 from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.plan import by_clock
+from wholedoc.core.presets import fitted_to
 from wholedoc.core.progress import Deadline, duration, log, progress
 from wholedoc.core.spec import Spec
-from wholedoc.data.splits import FOLDS, Split, interleaved_folds
+from wholedoc.data.splits import FOLDS, Split, every_label_first, interleaved_folds
 from wholedoc.metrics.calibration import fit_weights
 from wholedoc.models import Fit, linear, split_within_cap
-from wholedoc.models.encoding import encoder_for
+from wholedoc.models.encoding import encoder_within
 from wholedoc.models.hybrid.evidence import Evidence
 from wholedoc.models.hybrid.model import HybridModel, VectorScorer
 from wholedoc.models.linear.fitting import features_without
 from wholedoc.models.linear.model import LinearModel
 from wholedoc.models.neural.first_reading import Reader
+from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.ridge import LANDMARKS, Inputs, Mix, Ridge
 from wholedoc.nn.graph import unit
 
+FOR_LEARNING = 0.4  # of the time, at most
+
+_FEWEST_DOCUMENTS = 1000
 _MIX = Mix(graph=0, vectors=0.5)
 _KERNEL_CELLS = 60_000_000  # documents times landmarks, until there are only a few of those
 _FEWEST_LANDMARKS = 512
@@ -35,22 +41,36 @@ _TIMES_THE_SVMS, _SECONDS_A_DOCUMENT = 1.5, 0.001
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(spec.seed)
-        spec, encoder = encoder_for(spec, split, deadline)
+        spec, encoder = encoder_within(spec, split, deadline)
         log.info(f"{spec.model}: TF-IDF and {spec.encoder}, on {encoder.runtime}.")
-        split = split_within_cap(split, encoder.reader, spec)
-        words = linear.fit(Spec(model="linear", head="linear", solver=spec.solver, seed=spec.seed), split, Deadline())
-
-        reader = Reader.caching(encoder, np.random.default_rng(spec.seed))
-        reading = Deadline(max(deadline.left - seconds_to_learn(words, split), deadline.left / 2))
-        taught, held_out = reader.read_within(reading, split.train, split.valid)
-        rows = np.array([*held_out.rows, *(len(split.valid) + row for row in taught.rows)])
-        segments = [*held_out.vectors, *taught.vectors]
+        capped = split_within_cap(split, encoder.reader, spec)
+        words = linear.fit(fitted_to(spec, {"model": "linear", "max_tokens": None}), capped, Deadline())
+        learner = _read(spec, encoder, capped, deadline, seconds_to_learn(words, capped))
+        validated = np.intersect1d(learner.rows[learner.rows < len(split.valid)], words.held_out)
+        if not split.is_enough(len(validated)):
+            log.warning("The encoder had too little time, so the model is a linear one. Give more --time.")
+            return linear.fit(fitted_to(spec, {"model": "linear"}), split, deadline)
         # New documents are read whole, so only those that were can stand for them.
-        turns = split.turns(spec.seed) if taught.share_read == 1 else [np.array(held_out.rows)][: len(split.valid)]
-        of_vectors, scored, scores = _Learner(split, rows, encoder.pooled(segments), segments).in_turn(turns)
+        of_vectors, scored, scores = learner.in_turn(capped.turns(spec.seed) if learner.whole else [validated])
     shares, fair = _weighed(np.concatenate([words.scores_for(scored)[None], scores]), split.labelled.select(scored))
     assert isinstance(words.model, LinearModel)
     return Fit(spec, HybridModel(encoder, words.model, of_vectors, shares), scored, fair)
+
+
+def _read(spec: Spec, encoder: NeuralModel, split: Split, deadline: Deadline, learning: float) -> "_Learner":
+    """As many documents as can be both read and learned from, where learning from all takes that many seconds."""
+    rng, affordable = np.random.default_rng(spec.seed), min(FOR_LEARNING * deadline.left / learning, 1)
+    documents = by_clock("Documents to learn from", max(affordable * len(split.train), _FEWEST_DOCUMENTS))
+    chosen = np.sort(every_label_first(split.train, rng)[:documents])
+    if len(chosen) < len(split.train):
+        log.warning(f"There is time for the vectors of {len(chosen):,} of {len(split.train):,} training documents.")
+    reading = Deadline(deadline.left - affordable * learning)
+    taught, held_out = Reader.caching(encoder, rng).read_within(reading, split.train.select(chosen), split.valid)
+    rows, segments = (
+        np.array([*held_out.rows, *(len(split.valid) + chosen[taught.rows])]),
+        held_out.vectors + taught.vectors,
+    )
+    return _Learner(split, rows, encoder.pooled(segments), segments, taught.most_segments, taught.share_read == 1)
 
 
 def seconds_to_learn(words: Fit, split: Split) -> float:
@@ -65,6 +85,8 @@ class _Learner:
     rows: Ints  # those of `split.labelled` that were read
     vectors: Tensor  # of each
     segments: list[Tensor]
+    most_segments: int  # in a training document, read or not
+    whole: bool
 
     def in_turn(self, turns: list[Ints]) -> tuple[VectorScorer, Ints, Floats]:
         """The final scorer, the rows that were held out, and their [2, rows, labels] scores."""
@@ -90,7 +112,7 @@ class _Learner:
         inputs = Inputs(features[self.rows[places]], unit(self.vectors[places] - centre))
         landmarks = min(max(_KERNEL_CELLS // len(places), _FEWEST_LANDMARKS), LANDMARKS)
         ridge = Ridge.fit(tfidf, inputs, targets.toarray(), np.ones(len(places)), _MIX, landmarks)
-        evidence = Evidence.fit(self._segments(places), targets, corpus.labels.multi_label)
+        evidence = Evidence.fit(self._segments(places), targets, corpus.labels.multi_label, self.most_segments)
         return VectorScorer(centre, ridge, evidence, corpus.labels.multi_label), features
 
     def _segments(self, places: Ints) -> list[Tensor]:

@@ -43,13 +43,15 @@ def _fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     split = split_within_cap(split, WordReader(), spec)
     _counts(split)  # before the clock starts
     clock, turns = Deadline(), split.turns(spec.seed) or [np.zeros(0, int)]
-    held_out, guesses = [], None
+    held_out: list[Floats] = []
     for turn in turns:
-        settled, model, guesses = _fit_without(turn, split, spec, guesses)
+        settled, model, guesses = _fit_without(turn, split, spec, None)
         held_out.append(guesses[turn])
-    if split.refit and len(split.valid) and by_clock("Refitting", deadline.left > clock.elapsed / len(turns)):
+        if len(turns) > 1 and not by_clock("Another fold", deadline.left > 2 * clock.elapsed / len(held_out)):
+            break
+    if split.refit and len(split.valid) and by_clock("Refitting", deadline.left > clock.elapsed / len(held_out)):
         _, model, _ = _fit_without(np.zeros(0, int), split, settled, guesses)
-    return Fit(settled, model, np.concatenate(turns), np.concatenate(held_out), clock.elapsed)
+    return Fit(settled, model, np.concatenate(turns[: len(held_out)]), np.concatenate(held_out), clock.elapsed)
 
 
 def features_without(held_out: Ints, split: Split) -> tuple[Tfidf, sparse.csr_array]:

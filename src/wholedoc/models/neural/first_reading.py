@@ -127,63 +127,65 @@ class Reader:
         return reading
 
     def _read(self, task: str, corpus: Corpus, seconds: float, whole: bool) -> Reading:
-        """In random order, sharing out the time that is left afresh before each batch.
-
-        What is cached takes no time, but is otherwise treated alike, so that a plan gives one model with any cache.
-        """
-        clock, reading = Deadline(seconds), Reading(corpus)
-        waiting = self.rng.permutation(len(corpus)) if whole else every_label_first(corpus, self.rng)
-        cached, done = self._recall(corpus), 0.0
-        costs = np.where(np.isin(np.arange(len(corpus)), [*cached]), 0, reading.lengths)
+        """What is cached, then the rest in random order, sharing out the time that is left afresh before each batch."""
+        deadline, reading = Deadline(seconds), Reading(corpus)
+        order = self.rng.permutation(len(corpus)) if whole else every_label_first(corpus, self.rng)
+        cached = self.cache.get(corpus.documents) if self.cache else {}
+        if cached:
+            log.info(f"The vectors of {len(cached):,} of {len(corpus):,} documents are in the cache.")
+        self._add(reading, free := _as_planned(f"{task}: cached", [*cached], len(corpus)), math.inf, cached)
+        clock, waiting, recalled = Deadline(), order[~np.isin(order, free)], reading.characters
         with progress(task) as advance:
             while len(waiting):
-                size, share = self._portion(reading, waiting, costs[waiting], clock.left, whole)
+                size, share = self._portion(reading.lengths[waiting], deadline.left, whole, first=not reading.rows)
                 if not (size := by_clock(f"{task}: documents", size)):
                     break
                 share = by_clock(f"{task}: characters of each", share)
                 rows, waiting = waiting[:size], waiting[size:]
-                rows = rows[reading.lengths[rows] <= share] if whole else rows
-                if fresh := self._add(reading, rows.tolist(), share, cached):
-                    done += fresh
+                self._add(reading, (rows[reading.lengths[rows] <= share] if whole else rows).tolist(), share, cached)
+                if done := reading.characters - recalled:
                     self.speed = done / clock.elapsed
-                    advance(max(done / (done + np.minimum(costs[waiting], share).sum()), clock.used))
+                    advance(max(done / (done + np.minimum(reading.lengths[waiting], share).sum()), deadline.used))
+        # In the same order whatever was cached, so that the cache does not change the model.
+        places = np.argsort(np.argsort(order)[reading.rows])
+        reading.rows, reading.vectors = [reading.rows[n] for n in places], [reading.vectors[n] for n in places]
         return reading
 
-    def _portion(self, reading: Reading, rows: Ints, costs: Ints, seconds: float, whole: bool) -> tuple[int, float]:
-        """How many of the rows to take now, and the most characters of each. To be read whole, a longer one is not."""
-        affordable, lengths = seconds and self.speed * seconds, reading.lengths[rows]
-        if costs.sum() <= affordable:
-            share = lengths.max()
-        elif not seconds and reading.rows:
+    def _portion(self, lengths: Ints, seconds: float, whole: bool, first: bool) -> tuple[int, float]:
+        """How many documents to take now, and the most characters of each. With `whole`, a longer one is skipped."""
+        if not seconds and not first:
             return 0, 0
-        elif whole:
-            share = min(max(affordable, 0 if reading.rows else lengths.min()), lengths.max())
-            costs = np.where(lengths > share, 0, costs)
-        else:
-            share = max(fair_share(costs, affordable), _FEWEST_CHARACTERS)
-        return next(filled(np.minimum(costs, share), min(self.runtime.batch_characters, affordable))).stop, share
+        affordable = self.speed * seconds if seconds else 0
+        fewest = lengths.min() * first if whole else _FEWEST_CHARACTERS
+        share = min(max(affordable if whole else fair_share(lengths, affordable), fewest), lengths.max())
+        costs = np.where(lengths > share, 0 if whole else share, lengths)
+        return next(filled(costs, min(self.runtime.batch_characters, affordable))).stop, share
 
-    def _recall(self, corpus: Corpus) -> dict[int, Tensor]:
-        found = self.cache.get(corpus.documents) if self.cache else {}
-        if found:
-            log.info(f"The vectors of {len(found):,} of {len(corpus):,} documents are in the cache.")
-        options = {row: len(corpus.documents[row].options) for row in found}
-        return {row: v.unflatten(0, (options[row], -1)) if options[row] else v for row, v in found.items()}
-
-    def _add(self, reading: Reading, rows: list[int], share: int, cached: dict[int, Tensor]) -> float:
-        """Gives the characters that the encoder had to read."""
-        documents, lengths = reading.corpus.documents, reading.lengths
-        unread = [row for row in rows if row not in cached]
+    def _add(self, reading: Reading, rows: list[int], share: float, cached: dict[int, Tensor]) -> None:
+        """A cached document is sampled like any other: a plan may be repeated with more in the cache."""
+        documents, unread = reading.corpus.documents, [row for row in rows if row not in cached]
         segments = dict(zip(unread, self.segmenter([documents[row] for row in unread]), strict=True))
         totals = {row: len(segments[row] if row in segments else cached[row]) for row in rows}
-        counts = {row: min(max(round(n * min(share / lengths[row], 1)), 2), n) for row, n in totals.items()}
+        counts = {row: min(max(round(n * min(share / reading.lengths[row], 1)), 2), n) for row, n in totals.items()}
         samples = [segments[row].evenly_spaced(counts[row]) for row in unread]
         matrices = read(self.encoder, samples, self.runtime) if samples else []
         fresh = {row: matrix.half().cpu() for row, matrix in zip(unread, matrices, strict=True)}
         for row in rows:
-            vectors = fresh[row] if row in fresh else cached[row][evenly_spaced(counts[row], totals[row])]
+            vectors = fresh[row] if row in fresh else _recalled(cached[row], counts[row], documents[row])
             reading.add(row, vectors, totals[row], counts[row] / totals[row])
         if self.cache:
             complete = [row for row in unread if counts[row] == totals[row]]
             self.cache.put([documents[row] for row in complete], [fresh[row] for row in complete])
-        return sum(lengths[row] * counts[row] / totals[row] for row in unread)
+
+
+def _recalled(vectors: Tensor, count: int, document: Document) -> Tensor:
+    if document.options:
+        return vectors.unflatten(0, (len(document.options), -1))
+    return vectors if count == len(vectors) else vectors[evenly_spaced(count, len(vectors))]
+
+
+def _as_planned(name: str, rows: list[int], among: int) -> list[int]:
+    """Those rows, or the ones that a plan has in their place. All of them are noted as just their count."""
+    if (count := by_clock(name, len(rows))) == among:
+        return [*range(among)]
+    return [by_clock(name, row) for row in (rows + [0] * count)[:count]]

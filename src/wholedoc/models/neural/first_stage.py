@@ -44,7 +44,8 @@ def tune_on_segments(
     spec: Spec, model: NeuralModel, encoder: TransformerEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> None:
     cache, key = Cache(), _key(spec, fingerprint(encoder, model.runtime, model.reader), train, valid)
-    if saved := cache.get([key])[0]:
+    saved = cache.get([key])[0]
+    if by_clock("Tuned before", saved is not None) and saved:
         log.info("The encoder was tuned on these documents before, and is in the cache.")
         encoder.load_state_dict(safetensors.torch.load(saved))
         return
