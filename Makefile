@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test format
 
 demo: .venv/installed
-	$(BIN)/wholedoc train examples/contracts/train.jsonl -o build/demo --time 60s --overwrite
+	$(BIN)/wholedoc train examples/contracts/train.jsonl -o build/demo --time 25s --overwrite
 	$(BIN)/wholedoc predict build/demo examples/contracts/new.jsonl
 	$(BIN)/wholedoc evaluate build/demo examples/contracts/new.jsonl
 

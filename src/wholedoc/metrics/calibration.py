@@ -13,15 +13,15 @@ _LABEL_OFFSET_PRIOR = {True: 1.0, False: 10.0}  # by multi_label; a class's offs
 
 def log_probabilities(logits: Floats, multi_label: bool) -> Floats:
     if multi_label:
-        return -np.logaddexp(0, -logits)
+        return np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))  # logaddexp is not vectorised
     shifted = logits - logits.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def log_loss(logits: Floats, truth: Bools | Floats, multi_label: bool) -> float:
     """Summed over documents and labels."""
-    loss = -(truth * log_probabilities(logits, multi_label)).sum()
-    return float(loss - ((1 - truth) * log_probabilities(-logits, True)).sum() if multi_label else loss)
+    likely = log_probabilities(logits, multi_label)
+    return -float((likely - (1 - truth) * logits if multi_label else truth * likely).sum())
 
 
 def fit_calibration(scores: Floats, truth: Bools, multi_label: bool) -> tuple[float, Floats]:
@@ -44,7 +44,7 @@ def _fitted(scores: Floats, truth: Bools, multi_label: bool) -> tuple[Floats, Fl
     targets = truth * (1 - 2 * doubt) + 2 * doubt * (0.5 if multi_label else present / present.sum(1, keepdims=True))
     of_labels = [_LABEL_OFFSET_PRIOR[multi_label]] * truth.shape[1]
     priors = np.array([_SLOPE_PRIOR, *[_MODEL_SLOPE_PRIOR] * models, _SHARED_OFFSET_PRIOR, *of_labels])
-    flat = (scores * present).reshape(models, -1)
+    scores = scores * present
 
     def unpacked(parameters: Floats) -> tuple[Floats, Floats]:
         shared, own, offset, offsets = np.split(parameters, [1, models + 1, models + 2])
@@ -52,9 +52,10 @@ def _fitted(scores: Floats, truth: Bools, multi_label: bool) -> tuple[Floats, Fl
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
         slopes, offsets = unpacked(parameters)
-        logits = np.where(present, (slopes @ flat).reshape(truth.shape) + offsets, ABSENT)
+        # By einsum, since numpy's BLAS threads would fight with those of scipy's optimiser.
+        logits = np.where(present, np.einsum("m,mdl->dl", slopes, scores) + offsets, ABSENT)
         errors = np.exp(log_probabilities(logits, multi_label)) - targets
-        pulls = slopes * (flat @ errors.ravel())
+        pulls = slopes * np.einsum("mdl,dl->m", scores, errors)
         gradient = np.array([pulls.sum(), *(pulls - pulls.mean()), errors.sum(), *errors.sum(axis=0)])
         penalty = priors * parameters
         return log_loss(logits, targets, multi_label) + (penalty * parameters).sum() / 2, gradient + penalty

@@ -100,7 +100,7 @@ def _epochs(
                 if steps >= total:
                     break
             if steps < per_epoch:
-                log.warning(f"{schedule.name}: there was time for {steps / per_epoch:.0%} of the examples.")
+                log.warning(f"{schedule.name}: there was time for {100 * steps // per_epoch}% of the examples.")
             if steps >= total or (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0:
                 yield epoch
             if steps >= total:

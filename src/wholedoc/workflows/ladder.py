@@ -44,9 +44,13 @@ def speed_on(model: Model, corpus: Corpus) -> float:
     documents = [corpus.documents[row].up_to(_TIMED_OF_EACH) for row in rows]
     documents = documents[next(filled([document.size for document in documents], _TIMED_CHARACTERS))]
     model.scores(documents[:4])  # which packs an encoder's weights
-    clock = Deadline()
-    model.scores(documents)
-    return 1 + sum(document.size for document in documents) / max(clock.elapsed, 1e-6)
+    seconds = math.inf
+    for _ in range(2):  # the first time also builds kernels, which matters little to a slow model
+        clock = Deadline()
+        model.scores(documents)
+        if (seconds := min(seconds, clock.elapsed)) > 1:
+            break
+    return 1 + sum(document.size for document in documents) / max(seconds, 1e-6)
 
 
 @dataclass(frozen=True)
