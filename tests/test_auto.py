@@ -148,6 +148,12 @@ def test_a_candidate_that_runs_out_of_memory_loses_no_other(make, monkeypatch, c
     assert "Going on without that hybrid model. not enough memory" in caplog.text
 
 
+def test_a_hybrid_that_falls_back_on_the_linear_model_is_not_listed(make, monkeypatch, empty_cache, caplog):
+    monkeypatch.setattr("wholedoc.models.hybrid.fitting.Deadline", lambda seconds=None: Deadline(seconds and 0))
+    assert tried(make("auto").fit(*noisy())) == ["linear"]
+    assert "too little time" in caplog.text
+
+
 def test_a_blend_shows_its_members_label_graph_and_keeps_to_safe_formats(make, keeps_all, tmp_path):
     clf = make("auto", head="magnet", dtype="auto").fit(*noisy())
     clf.save(tmp_path / "model")

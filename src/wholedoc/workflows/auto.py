@@ -23,7 +23,8 @@ from wholedoc.models.card import Standing
 from wholedoc.workflows.ladder import Ladder, characters_read, speed_on
 from wholedoc.workflows.selection import Candidate, Judge, Team, blended, held_out_by_all, speed_of
 
-_FOR_CLIMBING = 0.97  # of the time. The rest is for choosing, checking the precision and saving
+# Choosing, checking the precision and saving get these seconds, within these shares of the time.
+_TO_FINISH, _LEAST_SHARE, _MOST_SHARE = 10, 0.03, 0.15
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Climb:
 
     def run(self, deadline: Deadline, planned: list[Step]) -> None:
         """Takes the planned steps if there are any."""
-        deadline, sample = Deadline(deadline.left * _FOR_CLIMBING), cache(partial(self.split.sample, self.spec.seed))
+        finishing = min(max(_TO_FINISH, _LEAST_SHARE * deadline.left), _MOST_SHARE * deadline.left)
+        deadline, sample = Deadline(deadline.left - finishing), cache(partial(self.split.sample, self.spec.seed))
         steps: Iterable[Step] = planned or Ladder(self.spec, self.split, deadline, self.tried)
         for step in steps:
             try:
@@ -44,10 +46,11 @@ class Climb:
                     raise
                 log.warning(f"Going on without that {step.settings['model']} model. {error}")
                 continue
-            if self.split.is_enough(len(candidate.fit.held_out)):  # and it replaces the same model of a sample
-                self.tried[:] = [*(c for c in self.tried if c.step.settings != step.settings), candidate]
-            else:
+            if not self.split.is_enough(len(candidate.fit.held_out)):
                 log.info(f"Not keeping {candidate.name}: it was validated on too few documents. Give more --time.")
+            elif candidate.fit.spec.model == step.settings["model"]:  # and not the linear one that hybrid fell back on
+                others = (earlier for earlier in self.tried if earlier.step.settings != step.settings)
+                self.tried[:] = [*others, candidate]  # in place of the same model of a smaller sample
         if self.split.unlabelled and not any(candidate.fit.spec.graph for candidate in self.tried):
             log.warning(f"The {len(self.split.unlabelled):,} unlabelled documents are left out: only bertg uses such.")
 
