@@ -30,7 +30,7 @@ def main():
         data, model = arguments.data / corpus, arguments.output / f"{corpus}-{arguments.time}"
         metric, record = "macro_f1" if corpus == "amazon" else "micro_f1", model.with_suffix(".json")
         if not record.exists():
-            flags = "--text", "text", "--time", arguments.time, "--metric", metric
+            flags = "--text", "text", "--time", arguments.time, "--metric", metric, "--overwrite"
             write_json(record, {"training": wholedoc("train", data / "train.jsonl.xz", "-o", model, *flags)[1]})
         figures, summary = read_json(record), read_json(model / "model.json")["summary"]
         if metric not in figures and not arguments.no_test:
