@@ -139,13 +139,14 @@ def test_each_candidate_takes_the_settings_that_fit_it(make, keeps_all, options)
     assert any(options.items() <= vars(member.spec).items() for member in members)
 
 
-def test_a_candidate_that_runs_out_of_memory_loses_no_other(make, monkeypatch, caplog):
+@pytest.mark.parametrize("where", ["hybrid.fit", "encoding.untrained"])
+def test_a_candidate_that_runs_out_of_memory_loses_no_other(make, monkeypatch, caplog, where):
     def too_large(*arguments):
         raise RuntimeError("not enough memory")
 
-    monkeypatch.setattr("wholedoc.models.hybrid.fit", too_large)
+    monkeypatch.setattr(f"wholedoc.models.{where}", too_large)
     assert tried(make("auto").fit(*noisy())) == ["linear"]
-    assert "Going on without that hybrid model. not enough memory" in caplog.text
+    assert ". not enough memory" in caplog.text
 
 
 def test_a_hybrid_that_falls_back_on_the_linear_model_is_not_listed(make, monkeypatch, empty_cache, caplog):
@@ -304,6 +305,7 @@ def test_a_plan_overrides_settings_and_is_refused_with_other_data_or_when_damage
     assert "no plan at" in refusal(data, "--plan", tmp_path)
     (first / "plan.json").write_text(json.dumps({"steps": 3}))
     assert "damaged" in refusal(data, "--plan", first)
+    assert cli("predict", first, data)[0] == 0
 
 
 @pytest.fixture

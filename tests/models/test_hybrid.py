@@ -63,7 +63,7 @@ def test_with_no_time_to_read_it_is_the_linear_model(make, empty_cache, caplog):
 
 
 def test_short_of_time_to_learn_it_takes_the_vectors_of_fewer_documents(make, monkeypatch, caplog):
-    monkeypatch.setattr("wholedoc.models.hybrid.fitting._SECONDS_A_DOCUMENT", 10)
+    monkeypatch.setattr("wholedoc.models.hybrid.fitting._SECONDS_A_DOCUMENT", 0.3)
     monkeypatch.setattr("wholedoc.models.hybrid.fitting._FEWEST_DOCUMENTS", 30)
     clf = make("hybrid", time=100).fit(*toys.single_label())
     assert "the vectors of 30 of 72 training documents" in caplog.text

@@ -65,7 +65,7 @@ def train(
         output: The model folder to make.
         valid: Documents to validate on. By default, some of DATA are held out.
         unlabelled: More documents, for auto, bertg and gcn to learn from. Rows of DATA with no label count too.
-        plan: A model folder, whose training is repeated exactly, however long it takes.
+        plan: A model folder, whose training is repeated, however long it takes.
         overwrite: Replace the model in that folder.
     """
     clock = Deadline()

@@ -14,7 +14,7 @@ from wholedoc.core.folder import read_json, reading, write_json
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Spec, flag
 
-PLAN = "plan.json"
+_FILE = "plan.json"
 
 Choices = dict[str, list[int]]  # under each one's name, in the order that they were made
 
@@ -22,7 +22,7 @@ _open: ContextVar[tuple[Choices, Counter[str]] | None] = ContextVar("choices", d
 
 
 def by_clock(name: str, value: float) -> int:
-    """Every choice that depends on time passes through here. It is noted, or gives way to the one noted before."""
+    """A model's choices that depend on time pass through here. Each is noted, or gives way to the one noted before."""
     if (current := _open.get()) is None:
         return int(value)
     choices, taken = current
@@ -60,18 +60,18 @@ class Plan:
     choices: Choices = field(default_factory=dict)  # outside any step
 
     def save(self, folder: Path) -> None:
-        write_json(folder / PLAN, asdict(self))
+        write_json(folder / _FILE, asdict(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """From a model folder, or from that file of it."""
-        if not (file := path / PLAN if path.is_dir() else path).is_file():
-            raise InputError(f"There is no plan at {path}. Give a model folder, or the {PLAN} in it.")
+        if not (file := path / _FILE if path.is_dir() else path).is_file():
+            raise InputError(f"There is no plan at {path}. Give a model folder, or the {_FILE} in it.")
         with reading(file):
             saved = read_json(file)
             steps = [Step(**step | {"choices": _whole_numbers(step["choices"])}) for step in saved["steps"]]
             for step in steps:
-                Spec(**step.settings)
+                Spec(**step.settings)  # which checks them
             return cls(Spec(**saved["spec"]), saved["data"], steps, _whole_numbers(saved["choices"]))
 
 

@@ -1,6 +1,7 @@
 """A model of any family with its labels and decision rule: what is saved, loaded and asked for predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +15,7 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.folder import new_folder, read_manifest, reading
 from wholedoc.core.label_graph import LABEL_GRAPH, LabelGraph
 from wholedoc.core.labels import Labels
-from wholedoc.core.plan import PLAN, Plan
+from wholedoc.core.plan import Plan
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
@@ -102,7 +103,9 @@ class TrainedModel:
             labels, summary = _labels(manifest), Summary.from_json(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
             model = family_of(spec).load(folder, spec, labels)
-            columns, plan = Columns(**manifest["columns"]), Plan.load(folder) if (folder / PLAN).exists() else None
+            columns, plan = Columns(**manifest["columns"]), None
+            with suppress(InputError):  # predicting needs none
+                plan = Plan.load(folder)
             return cls(spec, labels, model, rule, summary, columns, plan).in_fastest_safe_format()
 
 

@@ -20,7 +20,7 @@ from wholedoc.metrics.scores import Tally
 from wholedoc.models import Fit, family_of
 from wholedoc.models.blend import Blend, Member
 from wholedoc.models.card import Standing
-from wholedoc.workflows.ladder import Ladder, characters_read, speed_on
+from wholedoc.workflows.ladder import FAILURES, Ladder, characters_read, speed_on
 from wholedoc.workflows.selection import Candidate, Judge, Team, blended, held_out_by_all, speed_of
 
 # Choosing, checking the precision and saving get these seconds, within these shares of the time.
@@ -36,12 +36,13 @@ class Climb:
     def run(self, deadline: Deadline, planned: list[Step]) -> None:
         """Takes the planned steps if there are any."""
         finishing = min(max(_TO_FINISH, _LEAST_SHARE * deadline.left), _MOST_SHARE * deadline.left)
-        deadline, sample = Deadline(deadline.left - finishing), cache(partial(self.split.sample, self.spec.seed))
+        deadline = Deadline(deadline.left - finishing)
+        sample = cache(partial(self.split.sample, self.spec.seed))
         steps: Iterable[Step] = planned or Ladder(self.spec, self.split, deadline, self.tried)
         for step in steps:
             try:
                 candidate = self._taken(step, sample(step.documents) if step.documents else self.split, deadline)
-            except (InputError, MemoryError, RuntimeError) as error:  # the last is how torch runs out of memory
+            except FAILURES as error:
                 if planned or not self.tried:
                     raise
                 log.warning(f"Going on without that {step.settings['model']} model. {error}")
@@ -52,7 +53,7 @@ class Climb:
                 others = (earlier for earlier in self.tried if earlier.step.settings != step.settings)
                 self.tried[:] = [*others, candidate]  # in place of the same model of a smaller sample
         if self.split.unlabelled and not any(candidate.fit.spec.graph for candidate in self.tried):
-            log.warning(f"The {len(self.split.unlabelled):,} unlabelled documents are left out: only bertg uses such.")
+            log.warning(f"{len(self.split.unlabelled):,} unlabelled documents are left out. --model bertg uses them.")
 
     def _taken(self, step: Step, split: Split, deadline: Deadline) -> Candidate:
         spec, clock = fitted_to(self.spec, step.settings), Deadline()
@@ -63,6 +64,8 @@ class Climb:
         with following(step.choices):
             fit = family_of(spec).fit(spec, split, Deadline(seconds))
             speed = by_clock("Characters a second", speed_on(fit.model, split.labelled))
+        if not np.isfinite(fit.scores).all():
+            raise InputError("Its scores are not finite.")
         task = split.labelled.select(fit.held_out).truth, split.labelled.labels.multi_label
         score = Validation.of(fit.scores, *task, spec.metric).score if len(fit.held_out) else None
         candidate = Candidate(step, fit, clock.elapsed, speed, score)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wholedoc.core.arrays import filled
 from wholedoc.core.corpus import Corpus
-from wholedoc.core.errors import EncoderUnavailableError
+from wholedoc.core.errors import InputError
 from wholedoc.core.plan import Step
 from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, fitted_to
 from wholedoc.core.progress import Deadline, duration, log
@@ -18,6 +18,8 @@ from wholedoc.data.splits import Split
 from wholedoc.models import Model
 from wholedoc.text.language import is_english
 from wholedoc.workflows.selection import Candidate
+
+FAILURES = InputError, MemoryError, RuntimeError  # the last is how torch runs out of memory
 
 _LINEAR_SPEED, _LINEAR_LABELS = 1e6, 50  # characters a second that a slow machine fits so many labels' SVMs to
 _FIRST_MODEL_SECONDS = 25  # at that speed. A corpus that would take longer starts with a sample
@@ -63,7 +65,8 @@ class Ladder:
     tried: Sequence[Candidate]
 
     def __iter__(self) -> Iterator[Step]:
-        sample, train, seconds = None, self.split.train, min(_FIRST_MODEL_SECONDS, self.deadline.left)
+        sample = None  # how many training documents there is time for, if not all
+        train, seconds = self.split.train, min(_FIRST_MODEL_SECONDS, self.deadline.left)
         speed = _LINEAR_SPEED / max(len(train.labels) / _LINEAR_LABELS, 1)
         if self._documents_within(seconds, speed) and (first := self._documents_within(seconds / 4, speed)):
             yield Step({"model": "linear"}, first)
@@ -74,20 +77,22 @@ class Ladder:
         for settings in self._networks((sample or len(train)) / len(train)):
             yield Step(settings, sample)
         if sample and (more := self._documents_within(self.deadline.left / 2, speed, fewest=sample)) != sample:
-            yield Step({"model": "linear"}, sample := more)
+            sample = more
+            yield Step({"model": "linear"}, sample)
         if sample:
             log.warning(f"There was time to learn from {sample:,} of {len(train):,} training documents.")
 
     def _networks(self, share: float) -> Iterator[dict[str, Any]]:
         """For that share of the training documents."""
-        if not self._worth("an encoder", _SECONDS_TO_START_A_NETWORK):
+        if not self._worth("an encoder"):
             return
         try:
             readings = {encoder: share * seconds for encoder, seconds in self._reading_times().items()}
-        except EncoderUnavailableError as error:
+        except FAILURES as error:
             log.warning(f"Keeping the linear model, since the others need an encoder. {error}")
             return
-        small, few = next(iter(readings)), len(self.split.labelled) <= min(len(self.split.unlabelled), _FEW_LABELLED)
+        small = next(iter(readings))
+        few = len(self.split.labelled) <= min(len(self.split.unlabelled), _FEW_LABELLED)
         if few and self._worth("bertg", readings[small]):
             yield {"model": "bertg", "encoder": small}
         if len(self.split.valid):
@@ -98,10 +103,10 @@ class Ladder:
 
     def _hybrids(self, readings: dict[str, float]) -> Iterator[dict[str, Any]]:
         """The largest encoder that can read most of the text. The smallest goes first if both can read it all."""
-        from wholedoc.models.hybrid.fitting import FOR_LEARNING, seconds_to_learn
+        from wholedoc.models.hybrid.fitting import affordable
 
-        (small, *larger), learning = readings, seconds_to_learn(self.tried[0].fit, self.split)
-        learning = min(learning, FOR_LEARNING * self.deadline.left)
+        small, *larger = readings
+        _, learning = affordable(self.tried[0].fit, self.split, self.deadline.left)
         needs = {encoder: _FEWEST_READ * readings[encoder] + learning for encoder in reversed(larger)}
         largest = next((encoder for encoder, seconds in needs.items() if seconds < self.deadline.left), small)
         first = largest == small or readings[small] + readings[largest] + 2 * learning < self.deadline.left
@@ -130,6 +135,8 @@ class Ladder:
 
     def _reading_times(self) -> dict[str, float]:
         """For each encoder that suits the language, smallest first, its seconds to read all the labelled text."""
+        import torch
+
         from wholedoc.models.encoding import encoder_within
 
         corpus, sizes = self.split.labelled, {self.spec.encoder: 1.0} if self.spec.encoder else ENGLISH_ENCODERS
@@ -137,7 +144,8 @@ class Ladder:
             log.info("Much of the text is not in English, so the encoder is a multilingual one.")
             sizes = MULTILINGUAL_ENCODERS
         spec = fitted_to(self.spec, {"model": "hybrid", "encoder": next(iter(sizes))})
-        _, model = encoder_within(spec, self.split, self.deadline)
+        with torch.random.fork_rng(devices=[]):
+            _, model = encoder_within(spec, self.split, self.deadline)
         seconds = characters_read(spec, corpus) / speed_on(model, corpus)
         log.info(f"{spec.encoder} reads these documents in about {duration(seconds)}, on {model.runtime}.")
         return {encoder: size * seconds for encoder, size in sizes.items()}
@@ -145,7 +153,7 @@ class Ladder:
     def _has(self, model: str, encoder: str) -> bool:
         return any(candidate.step.settings == {"model": model, "encoder": encoder} for candidate in self.tried)
 
-    def _worth(self, name: str, seconds: float) -> bool:
+    def _worth(self, name: str, seconds: float = 0) -> bool:
         if perfect := next((c for c in self.tried if c.score == 1 and len(c.fit.held_out) >= _CONVINCING), None):
             log.info(f"Not trying {name}: {perfect.name} gets every held-out document right.")
         elif self.deadline.left < (needed := max(seconds, _SECONDS_TO_START_A_NETWORK)):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +63,11 @@ class Judge:
         """Each in turn may join the team, take a member's place, or replace them all. With no evidence, the last."""
         team = candidates[:1]
         for new in candidates[1:]:
-            swaps = [[*(member for member in team if member is not old), new] for old in team if len(team) > 1]
-            rows = self.rows([*team, new])
-            costs = [(self._cost(each, rows), each) for each in (team, [new], *swaps, [*team, new]) if len(rows)]
-            team = min(costs, key=lambda pair: pair[0])[1] if costs else [new]
+            if not len(rows := self.rows([*team, new])):
+                team = [new]
+                continue
+            swaps = [[*(member for member in team if member is not old), new] for old in team] if len(team) > 1 else []
+            team = min([team, [new], *swaps, [*team, new]], key=partial(self._cost, rows=rows))
         return team
 
     def weights(self, team: Team, rows: Ints) -> Floats:

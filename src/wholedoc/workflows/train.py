@@ -1,7 +1,6 @@
 """From a labelled corpus to a trained model: split, fit, and fit the decision rule."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +61,7 @@ def train_prepared(
     split = _split(spec, corpus, valid, unlabelled)
     data = digest(split.train.digest, split.valid.digest, *split.unlabelled)
     if plan and plan.data != data:
-        raise InputError("The plan was made for other documents or labels. Give the same files, or leave out --plan.")
+        raise InputError("The plan is for other documents. Give the same files and columns, or leave out --plan.")
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
 
     def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline) -> TrainedModel:
@@ -127,10 +126,13 @@ def prepared(spec: Spec, corpus: Corpus) -> Spec:
     """Refuses what could not be trained on this corpus, and reads the files that the spec names."""
     _check_learnable(corpus)
     spec = with_label_files(with_defaults(spec), corpus.labels)
-    *others, last = candidates(spec)
-    with suppress(*[EncoderUnavailableError] if others and not spec.encoder else []):  # auto can do without its own
-        for candidate in (*others[:1], last):  # between them, these two take every setting
+    checked = candidates(spec)
+    try:
+        for candidate in checked[:1] + checked[1:][-1:]:  # auto's others check no setting that the last does not
             family_of(candidate).check(candidate, corpus.labels)
+    except EncoderUnavailableError:
+        if spec.model != AUTO or spec.encoder:  # auto can do without one of its own
+            raise
     return spec
 
 

@@ -26,8 +26,7 @@ from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.ridge import LANDMARKS, Inputs, Mix, Ridge
 from wholedoc.nn.graph import unit
 
-FOR_LEARNING = 0.4  # of the time, at most
-
+_FOR_LEARNING = 0.4  # of the time, at most
 _FEWEST_DOCUMENTS = 1000
 _MIX = Mix(graph=0, vectors=0.5)
 _KERNEL_CELLS = 60_000_000  # documents times landmarks, until there are only a few of those
@@ -45,10 +44,10 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         log.info(f"{spec.model}: TF-IDF and {spec.encoder}, on {encoder.runtime}.")
         capped = split_within_cap(split, encoder.reader, spec)
         words = linear.fit(fitted_to(spec, {"model": "linear", "max_tokens": None}), capped, Deadline())
-        learner = _read(spec, encoder, capped, deadline, seconds_to_learn(words, capped))
+        learner = _read(spec, encoder, capped, words, deadline)
         validated = np.intersect1d(learner.rows[learner.rows < len(split.valid)], words.held_out)
         if not split.is_enough(len(validated)):
-            log.warning("The encoder had too little time, so the model is a linear one. Give more --time.")
+            log.warning("The encoder had too little time, so hybrid falls back on linear. Give more --time.")
             return linear.fit(fitted_to(spec, {"model": "linear"}), split, deadline)
         # New documents are read whole, so only those that were can stand for them.
         of_vectors, scored, scores = learner.in_turn(capped.turns(spec.seed) if learner.whole else [validated])
@@ -57,14 +56,15 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     return Fit(spec, HybridModel(encoder, words.model, of_vectors, shares), scored, fair)
 
 
-def _read(spec: Spec, encoder: NeuralModel, split: Split, deadline: Deadline, learning: float) -> "_Learner":
-    """As many documents as can be both read and learned from, where learning from all takes that many seconds."""
-    rng, affordable = np.random.default_rng(spec.seed), min(FOR_LEARNING * deadline.left / learning, 1)
-    documents = by_clock("Documents to learn from", max(affordable * len(split.train), _FEWEST_DOCUMENTS))
+def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline) -> "_Learner":
+    """As many documents as can be both read and learned from."""
+    rng = np.random.default_rng(spec.seed)
+    documents, learning = affordable(words, split, deadline.left)
+    documents = by_clock("Documents to learn from", documents)
     chosen = np.sort(every_label_first(split.train, rng)[:documents])
     if len(chosen) < len(split.train):
         log.warning(f"There is time for the vectors of {len(chosen):,} of {len(split.train):,} training documents.")
-    reading = Deadline(deadline.left - affordable * learning)
+    reading = Deadline(deadline.left - learning)
     taught, held_out = Reader.caching(encoder, rng).read_within(reading, split.train.select(chosen), split.valid)
     rows, segments = (
         np.array([*held_out.rows, *(len(split.valid) + chosen[taught.rows])]),
@@ -73,10 +73,12 @@ def _read(spec: Spec, encoder: NeuralModel, split: Split, deadline: Deadline, le
     return _Learner(split, rows, encoder.pooled(segments), segments, taught.most_segments, taught.share_read == 1)
 
 
-def seconds_to_learn(words: Fit, split: Split) -> float:
-    """From the vectors, going by how long the SVMs took."""
-    fits = FOLDS + 1 if split.cross_validates else 1 + split.refit
-    return _TIMES_THE_SVMS * words.seconds + _SECONDS_A_DOCUMENT * fits * len(split.labelled)
+def affordable(words: Fit, split: Split, seconds: float) -> tuple[int, float]:
+    """How many training documents' vectors to learn from, and how long that will take, going by the SVMs' time."""
+    fits, size = FOLDS + 1 if split.cross_validates else 1 + split.refit, len(split.train)
+    each = (_TIMES_THE_SVMS * words.seconds + _SECONDS_A_DOCUMENT * fits * len(split.labelled)) / size
+    documents = int(min(max(_FOR_LEARNING * seconds / each, _FEWEST_DOCUMENTS), size))
+    return documents, documents * each
 
 
 @dataclass(frozen=True)

@@ -188,4 +188,4 @@ def _as_planned(name: str, rows: list[int], among: int) -> list[int]:
     """Those rows, or the ones that a plan has in their place. All of them are noted as just their count."""
     if (count := by_clock(name, len(rows))) == among:
         return [*range(among)]
-    return [by_clock(name, row) for row in (rows + [0] * count)[:count]]
+    return [by_clock(name, row) for row in (rows + [0] * count)[:count]]  # a plan overrides any such zeros

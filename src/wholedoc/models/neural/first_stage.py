@@ -13,6 +13,7 @@ import torch
 
 from wholedoc.core.cache import Cache, digest
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.errors import InputError
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
@@ -45,7 +46,9 @@ def tune_on_segments(
 ) -> None:
     cache, key = Cache(), _key(spec, fingerprint(encoder, model.runtime, model.reader), train, valid)
     saved = cache.get([key])[0]
-    if by_clock("Tuned before", saved is not None) and saved:
+    if by_clock("Tuned before", saved is not None):
+        if saved is None:
+            raise InputError("The plan took its tuned encoder from a cache that no longer has it. Leave out --plan.")
         log.info("The encoder was tuned on these documents before, and is in the cache.")
         encoder.load_state_dict(safetensors.torch.load(saved))
         return
