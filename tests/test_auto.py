@@ -2,6 +2,7 @@ import json
 import logging
 import pickle
 import random
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -238,6 +239,33 @@ def judged(qualities, speeds, size=400, seed=0):
 def test_a_member_stays_only_if_it_pays_for_its_time(qualities, speeds, kept):
     judge, candidates = judged(qualities, speeds, size=4000)
     assert [*map(candidates.index, judge.best(candidates))] == kept
+
+
+def test_a_candidate_that_always_gives_one_answer_loses_however_fast_it_is():
+    judge, (weak, fast) = judged([0.2, 0], [1e-9, 1e9])
+    constant = replace(fast, fit=replace(fast.fit, scores=np.tile([1.0, 0.0], (400, 1))))
+    assert weak in judge.best([constant, weak]) and weak in judge.best([weak, constant])
+
+
+def held_out_only(rows, candidate):
+    return replace(candidate, fit=replace(candidate.fit, held_out=np.arange(rows), scores=candidate.fit.scores[:rows]))
+
+
+@pytest.mark.parametrize(("quality", "rows"), [(0.5, 2000), (1.6, 200)])
+def test_a_blend_is_calibrated_on_all_the_rows_of_the_members_that_carry_it(quality, rows):
+    judge, (wide, narrow) = judged([1, quality], [1, 1], size=2000)
+    weights, held_out = judge.weighed([wide, held_out_only(200, narrow)])
+    assert len(held_out) == rows
+    assert weights[1] / weights[0] == pytest.approx(quality, rel=0.4)
+
+
+def test_luck_on_a_few_documents_seldom_ousts_a_member_that_was_tested_on_many():
+    ousted = 0
+    for seed in range(20):
+        judge, (wide, noise) = judged([1, 0], [1, 1], size=1000, seed=seed)
+        twin = replace(wide, fit=replace(wide.fit, scores=wide.fit.scores + 0.2 * noise.fit.scores))
+        ousted += wide not in judge.best([wide, held_out_only(60, twin)])
+    assert ousted <= 1
 
 
 def test_the_winner_among_guessers_is_not_reported_as_better_than_chance():

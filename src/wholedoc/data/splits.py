@@ -13,6 +13,7 @@ from wholedoc.core.document import Document
 
 MOST_HELD_OUT = 2000
 ENOUGH_HELD_OUT = 200
+ENOUGH_TO_BLEND = 500
 FEWEST_TO_SPLIT = 10
 FOLDS = 5
 
@@ -27,6 +28,7 @@ class Split:
     valid: Corpus
     refit: bool
     unlabelled: Sequence[Document] = ()
+    wanted: int = ENOUGH_HELD_OUT  # held-out documents
 
     @cached_property
     def labelled(self) -> Corpus:
@@ -35,7 +37,7 @@ class Split:
     @property
     def cross_validates(self) -> bool:
         """Whether so few are held out that a quick model should hold each document out in turn."""
-        return self.refit and 0 < len(self.valid) < ENOUGH_HELD_OUT
+        return self.refit and 0 < len(self.valid) < self.wanted
 
     def is_enough(self, scored: int) -> bool:
         """Whether a model that had time to score only so many held-out documents can be trusted."""

@@ -21,7 +21,7 @@ from wholedoc.models import Fit, family_of
 from wholedoc.models.blend import Blend, Member
 from wholedoc.models.card import Standing
 from wholedoc.workflows.ladder import FAILURES, Ladder, characters_read, speed_on
-from wholedoc.workflows.selection import Candidate, Judge, Team, blended, held_out_by_all, speed_of
+from wholedoc.workflows.selection import Candidate, Judge, Team, blended, speed_of
 
 # Choosing, checking the precision and saving get these seconds, within these shares of the time.
 _TO_FINISH, _LEAST_SHARE, _MOST_SHARE = 10, 0.03, 0.15
@@ -76,7 +76,7 @@ class Climb:
         """With a table: the majority baseline, each candidate, and the choice among them."""
         judge = Judge(self.split.labelled, self.spec.metric)
         team = judge.best(self.tried)
-        weights, rows, fit = judge.weights(team, judge.rows(team)), held_out_by_all(team), team[0].fit
+        (weights, rows), fit = judge.weighed(team), team[0].fit
         if len(team) > 1:
             blend = Blend([Member(c.fit.spec, c.fit.model, w) for c, w in zip(team, weights.tolist(), strict=True)])
             fit = Fit(self.spec, blend, rows, blended(team, weights, rows))

@@ -18,6 +18,7 @@ from wholedoc.metrics.decisions import DecisionRule, Validation
 from wholedoc.models import Fit
 
 _PRICE_OF_TIME = 0.005  # ten times the time must cut the loss by 1.2%, or raise the score by as many points
+_PRICE_OF_DOUBT = 1.0  # in standard errors, so that luck on a few documents does not oust a well-tested member
 _MOST_SCORES, _FEWEST_ROWS = 100_000, 300
 _SLIGHT_LOSS = 0.05  # so that halving next to nothing does not count as much
 
@@ -44,6 +45,10 @@ def held_out_by_all(team: Team) -> Ints:
     return reduce(np.intersect1d, (member.fit.held_out for member in team))
 
 
+def held_out_by_most_tested(team: Team) -> Ints:
+    return max((member.fit.held_out for member in team), key=len)
+
+
 def speed_of(team: Team) -> float:
     return 1 / sum(1 / member.speed for member in team)
 
@@ -55,9 +60,8 @@ class Judge:
     hidden: Sequence[int] | Ints = ()  # rows that no choice may depend on
 
     def rows(self, team: Team) -> Ints:
-        """Those to judge it on. With many labels they are a sample, since choosing takes dozens of calibrations."""
-        rows, most = np.sort(held_out_by_all(team)), max(_MOST_SCORES // len(self.corpus.labels), _FEWEST_ROWS)
-        return np.setdiff1d(np.random.default_rng(0).permutation(rows)[:most], self.hidden)
+        """Those to compare its members on."""
+        return self._sample(held_out_by_all(team))
 
     def best(self, candidates: Team) -> Team:
         """Each in turn may join the team, take a member's place, or replace them all. With no evidence, the last."""
@@ -70,25 +74,45 @@ class Judge:
             team = min([team, [new], *swaps, [*team, new]], key=partial(self._cost, rows=rows))
         return team
 
-    def weights(self, team: Team, rows: Ints) -> Floats:
-        return fit_weights(_stack(team, rows), *self._task(rows)) if len(team) > 1 else np.ones(1)
+    def weighed(self, team: Team) -> tuple[Floats, Ints]:
+        """Each member's weight, and the held-out rows to fit the team's decision rule on.
+
+        Cross-validated members held out more rows than a fine-tuned one. Unless it outweighs them, all those count.
+        """
+        shared, most = held_out_by_all(team), held_out_by_most_tested(team)
+        if len(team) == 1:
+            return np.ones(1), most
+        weights = self._weights(team, rows := self._sample(shared))
+        say = weights * _stack(team, rows).std(axis=1).mean(axis=1)
+        if len(most) == len(shared) or say @ [len(m.fit.held_out) == len(most) for m in team] < say.sum() / 2:
+            return weights, shared
+        return self._weights(team, self._sample(most)), most
 
     def fair_answers(self, candidates: Team, rows: Ints) -> Bools:
         """[rows, labels]: each row's from a team, weights and a decision rule that were all chosen without it."""
         answers = np.zeros((len(rows), len(self.corpus.labels)), bool)
         for fold in interleaved_folds(len(rows)):
             blind = Judge(self.corpus, self.metric, hidden=rows[fold])
-            seen = blind.rows(team := blind.best(candidates))
-            weights = blind.weights(team, seen)
+            weights, held_out = blind.weighed(team := blind.best(candidates))
+            seen = blind._sample(held_out)
             rule = DecisionRule.fit(blended(team, weights, seen), *self._task(seen), self.metric)
             answers[fold] = rule.choose(rule.probabilities(blended(team, weights, rows[fold])))
         return answers
 
     def _cost(self, team: Team, rows: Ints) -> tuple[bool, float]:
         """On few documents the metric alone is mostly luck. Each member's weight flatters the loss by one in all."""
-        result = Validation.of(blended(team, self.weights(team, rows), rows), *self._task(rows), self.metric)
+        result = Validation.of(blended(team, self.weighed(team)[0], rows), *self._task(rows), self.metric)
         loss = result.loss + len(team) / len(rows) + _SLIGHT_LOSS
-        return result.constant, math.log(loss) - result.score - _PRICE_OF_TIME * math.log(speed_of(team))
+        doubt = _PRICE_OF_DOUBT / math.sqrt(len(held_out_by_most_tested(team)))
+        return result.constant, math.log(loss) - result.score + doubt - _PRICE_OF_TIME * math.log(speed_of(team))
+
+    def _weights(self, team: Team, rows: Ints) -> Floats:
+        return fit_weights(_stack(team, rows), *self._task(rows))
+
+    def _sample(self, rows: Ints) -> Ints:
+        """Not all when there are many labels, since choosing takes dozens of calibrations."""
+        most = max(_MOST_SCORES // len(self.corpus.labels), _FEWEST_ROWS)
+        return np.setdiff1d(np.random.default_rng(0).permutation(np.sort(rows))[:most], self.hidden)
 
     def _task(self, rows: Ints) -> tuple[Bools, bool]:
         return self.corpus.targets[rows].toarray(), self.corpus.labels.multi_label
@@ -99,4 +123,19 @@ def blended(team: Team, weights: Floats, rows: Ints) -> Floats:
 
 
 def _stack(team: Team, rows: Ints) -> Floats:
-    return np.stack([member.fit.scores_for(rows) for member in team])
+    """[members, rows, labels]."""
+    complete = [member.fit for member in team if np.isin(rows, member.fit.held_out).all()]
+    return np.stack([_completed(member.fit, complete, rows) for member in team])
+
+
+def _completed(fit: Fit, others: Sequence[Fit], rows: Ints) -> Floats:
+    """Its scores. For the rows that it learned from, they are estimated from the others', by least squares."""
+    if (own := np.isin(rows, fit.held_out)).all():
+        return fit.scores_for(rows)
+    shared = reduce(np.intersect1d, (each.held_out for each in (fit, *others)))
+    known, given = fit.scores_for(shared), np.stack([other.scores_for(shared) for other in others], axis=-1)
+    centre = given.mean(axis=0)
+    slopes = np.linalg.lstsq((given - centre).reshape(known.size, -1), known.ravel(), rcond=None)[0]
+    scores = (np.stack([other.scores_for(rows) for other in others], axis=-1) - centre) @ slopes + known.mean(axis=0)
+    scores[own] = fit.scores_for(rows[own])
+    return scores

@@ -16,7 +16,7 @@ from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.core.tasks import with_options_shuffled
 from wholedoc.data.label_files import with_label_files
-from wholedoc.data.splits import Split, hold_out
+from wholedoc.data.splits import ENOUGH_TO_BLEND, Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
 from wholedoc.models.card import Standing, Summary
@@ -91,7 +91,7 @@ def _split(spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequenc
     if unlabelled and _builds_graph(spec):
         split = replace(split, unlabelled=not_in(split.labelled, unlabelled))
         log.info(f"There are {len(split.unlabelled):,} unlabelled documents for a graph.")
-    return split
+    return replace(split, wanted=ENOUGH_TO_BLEND) if spec.model == AUTO else split
 
 
 def _with_rule(fit: Fit, standings: Sequence[Standing], corpus: Corpus, split: Split, plan: Plan) -> TrainedModel:
