@@ -20,7 +20,7 @@ import torch
 
 from wholedoc import Classifier, Document
 from wholedoc.core.arrays import filled
-from wholedoc.core.cache import digest
+from wholedoc.core.digests import digest
 from wholedoc.models.graph.model import GraphModel
 from wholedoc.models.neural.cached import fingerprint
 from wholedoc.models.neural.model import NeuralModel

@@ -193,4 +193,4 @@ def our_training(network, runtime, documents):
         budget,
         np.random.default_rng(0),
     )
-    return lambda: stepper.step(objective.losses(rows), share_of_peak=1)
+    return lambda: stepper.step(lambda: objective.losses(rows), share_of_peak=1)

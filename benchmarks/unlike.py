@@ -29,6 +29,11 @@ def shapes(data):
     }
     yield "Subject lines", [{"text": line, "label": post["label"]} for line, post in subjects.items() if line], 4000
     yield "300 abstracts", shuffled("ohsumed"), 300
+    reviews = [review for review in shuffled("amazon") if review["label"] not in (3, "3") and review["text"]]
+    sides = [
+        [r | {"label": side} for r in reviews if (int(r["label"]) > 3) == (side == "good")] for side in ("bad", "good")
+    ]
+    yield "Sentiment, 200 reviews", [review for pair in zip(*sides, strict=False) for review in pair], 200
 
     titles = [{"text": story["text"].partition("\n")[0], "label": " and ".join(story["labels"])} for story in stories]
     common = dict(Counter(title["label"] for title in titles).most_common(100))
@@ -52,7 +57,10 @@ def main():
     for name, rows, size in shapes(arguments.data):
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            files = write_rows(folder / "train.jsonl", rows[:size]), write_rows(folder / "test.jsonl", rows[-TESTED:])
+            files = (
+                write_rows(folder / "train.jsonl", rows[:size]),
+                write_rows(folder / "test.jsonl", rows[size:][-TESTED:]),
+            )
             linear = train_and_test(*files, folder / "linear", "--model", "linear")
             auto = train_and_test(*files, folder / "auto", "--time", arguments.time)
             estimate = read_json(folder / "auto/model.json")["summary"]["score"]

@@ -78,7 +78,7 @@ def test_replaces_a_model_only_when_asked(cli, model, data):
         ("train data.jsonl -o new --pooler biggest", "--pooler"),
         ("train data.jsonl -o new --text body", "body"),
         ("train data.jsonl -o new --model hat --encoder ./nothing/here", "neither a folder nor a Hub name"),
-        ("train data.jsonl -o data.jsonl/new", "Cannot write"),
+        ("train data.jsonl -o data.jsonl/new", "cannot be written"),
         ("predict . data.jsonl", "not a model folder"),
         ("predict model data.jsonl -o out.docx", ".csv"),
         ("predict model data.jsonl -o data.jsonl", "would be lost"),

@@ -173,7 +173,7 @@ def test_answers_are_numbers_letters_or_words(options, answer, expected, tmp_pat
 def test_all_that_is_asked_about_a_text_is_held_out_together():
     texts = [(f"Contract {n}", f"Claim {m}") for n in range(60) for m in range(17)]
     split = hold_out(corpus_for("pair", texts, [n % 3 for n in range(len(texts))]), seed=0)
-    assert len(split.valid) == 11 * 17
+    assert len(split.valid) == 12 * 17
     assert not {d.text for d in split.train.documents} & {d.text for d in split.valid.documents}
 
 

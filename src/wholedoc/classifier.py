@@ -1,7 +1,9 @@
 """The scikit-learn estimator. It follows that library's protocol without importing it, which takes seconds."""
 
 import inspect
+from contextlib import nullcontext
 from dataclasses import asdict, fields
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,12 +14,14 @@ from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Corpus, as_list
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.journal import journalled
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.plan import planned
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import speaking_by_default
-from wholedoc.core.spec import Device, Dtype, Spec
-from wholedoc.core.tasks import corpus_for
+from wholedoc.core.spec import Device, Dtype, Spec, Task
+from wholedoc.data.given import corpus_from
+from wholedoc.data.sources import is_source
 from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.evaluate import evaluate
 from wholedoc.workflows.train import Interrupted, train
@@ -31,6 +35,9 @@ class Classifier:
     A text is a string, a list of the caller's own segments, or a `Document`. Labels are a value per text,
     a list of values per text, or a 0/1 matrix; predictions come back in the same form.
 
+    The texts may also be a data frame or a Path, which is read as the command reads it, labels and all. `columns` are
+    then that command's options, such as `text=["title", "body"]`.
+
     With `task="segments"` a text is a list of segments, with a list of their labels. With `"pair"` it is
     `(text, hypothesis)`, and with `"choice"` it is `(text, question, options)`, with the right option's number.
     """
@@ -43,29 +50,36 @@ class Classifier:
     def fit(
         self,
         texts: Any,
-        labels: Any,
-        valid: tuple[Any, Any] | None = None,
+        labels: Any = None,
+        valid: Any = None,
         unlabelled: Any = (),
         plan: str | PathLike[str] | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+        **columns: Any,
     ) -> Self:
-        """`valid` is texts and labels to validate on. By default, some of the training texts are held out.
+        """`valid` is a pair of texts and labels to validate on, or a table. By default, some of the texts are held out.
 
         auto, bertg and gcn also learn from `unlabelled` texts, and from those whose label is None.
         `plan` is a model folder whose training to repeat. After Ctrl-C, auto is left with its best model so far.
+        `checkpoint` is a folder to keep the progress in, from which the same call goes on if it was cut short.
         """
         spec, repeated = planned(Spec(**self.get_params()), plan)
-        held_out, others = None if valid is None else corpus_for(spec.task, *valid), Corpus.of(unlabelled).documents
-        with speaking_by_default():
+        with speaking_by_default(), journalled(Path(checkpoint), resume=True) if checkpoint else nullcontext():
+            corpus = corpus_from(texts, labels, spec.task, labelled=True, **columns)
+            alike = partial(corpus_from, known=corpus.labels, remembered=corpus.columns)
+            given, answers = (valid, None) if valid is None or is_source(valid) else valid
+            held_out = None if given is None else alike(given, answers, spec.task, labelled=True)
+            others = alike(unlabelled, None, "document", labelled=False).documents
             try:
-                self.model_ = train(spec, corpus_for(spec.task, texts, labels), held_out, others, plan=repeated)
+                self.model_ = train(spec, corpus, held_out, others, plan=repeated)
             except Interrupted as stop:
                 self.model_ = stop.trained
                 raise
         return self
 
-    def predictions(self, texts: Any) -> Predictions:
+    def predictions(self, texts: Any, **columns: Any) -> Predictions:
         """Labels and probabilities from one reading, with which texts were empty or cut short."""
-        return self._trained.predict(self._corpus(texts))
+        return self._trained.predict(self._corpus(texts, **columns))
 
     def predict(self, texts: Any) -> Any:
         predictions = self.predictions(texts)
@@ -87,20 +101,21 @@ class Classifier:
         """[texts, width]: a vector of length one for each, from the model's encoder."""
         return self.embeddings(texts).vectors
 
-    def embeddings(self, texts: Any, segments: bool = False) -> Embeddings:
+    def embeddings(self, texts: Any, segments: bool = False, **columns: Any) -> Embeddings:
         """Those `vectors`, or one for each segment, with the `ids` of their texts and their `spans` in them."""
         from wholedoc.workflows.embed import embed
 
-        texts = as_list(texts, "texts")
-        if self._trained.spec.task in ("pair", "choice"):  # with what is asked, as a pipeline gives them, or without
-            texts = [text[0] if isinstance(text, list | tuple) else text for text in texts]
-        return embed(self._trained, Corpus.of(texts), segments)
+        task = self._trained.spec.task
+        if task in ("pair", "choice") and not is_source(texts):  # with what is asked, as a pipeline gives them, or not
+            texts = [text[0] if isinstance(text, list | tuple) else text for text in as_list(texts, "texts")]
+        task = task if task == "segments" and is_source(texts) else "document"
+        return embed(self._trained, self._corpus(texts, task=task, **columns), segments)
 
-    def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
+    def evaluate(self, texts: Any, labels: Any = None, **columns: Any) -> dict[str, Any]:
         """The figures of `wholedoc evaluate --json`."""
-        return evaluate(self._trained, self._corpus(texts, labels))
+        return evaluate(self._trained, self._corpus(texts, labels, labelled=True, **columns))
 
-    def score(self, texts: Any, labels: Any) -> float:
+    def score(self, texts: Any, labels: Any = None) -> float:
         """The estimator's `metric`: by default accuracy, or micro-F1 where a text can have several labels."""
         return self.evaluate(texts, labels)[self._trained.spec.metric]
 
@@ -121,8 +136,11 @@ class Classifier:
             raise AttributeError('This model has no label graph. model="magnet" and head="magnet" learn one.')
         return graph
 
-    def _corpus(self, texts: Any, labels: Any = None) -> Corpus:
-        return corpus_for(self._trained.spec.task, texts, labels)
+    def _corpus(
+        self, texts: Any, labels: Any = None, task: Task | None = None, labelled: bool = False, **columns: Any
+    ) -> Corpus:
+        alike = {"known": self._trained.labels, "remembered": self._trained.columns}
+        return corpus_from(texts, labels, task or self._trained.spec.task, labelled, **alike | columns)
 
     @property
     def _trained(self) -> TrainedModel:

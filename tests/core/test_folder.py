@@ -30,9 +30,9 @@ def test_a_failed_save_leaves_the_old_model_and_nothing_else(saved):
 
 
 def test_a_failed_swap_puts_the_old_model_back(saved, monkeypatch):
-    before, rename = contents(saved.parent), Path.rename
+    before, replace = contents(saved.parent), Path.replace
     with pytest.raises(ZeroDivisionError), new_folder(saved, {}, overwrite=True) as draft:
-        monkeypatch.setattr(Path, "rename", lambda self, to: 1 / 0 if self == draft else rename(self, to))
+        monkeypatch.setattr(Path, "replace", lambda self, to: 1 / 0 if self == draft else replace(self, to))
     assert contents(saved.parent) == before
 
 

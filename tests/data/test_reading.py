@@ -1,8 +1,5 @@
-import csv
 import gzip
-import io
 import json
-import logging
 import lzma
 import random
 from pathlib import Path
@@ -15,6 +12,8 @@ from wholedoc.core.labels import Labels
 from wholedoc.data import files
 from wholedoc.data.reading import read_corpus
 
+from papers import as_csv, label_sets, texts
+
 TOXIC = Path(__file__).parents[3] / "shared/data/toxic/kaggle-sample.csv"
 ROWS = [
     ["id", "text", "label"],
@@ -24,36 +23,8 @@ ROWS = [
 ]
 
 
-def as_csv(rows, **dialect):
-    stream = io.StringIO()
-    csv.writer(stream, **{"lineterminator": "\n"} | dialect).writerows(rows)
-    return stream.getvalue()
-
-
 def as_json_lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def texts(corpus):
-    return [document.text for document in corpus.documents]
-
-
-def label_sets(corpus):
-    return [
-        {label for label, on in zip(corpus.labels.values, row, strict=True) if on} if labelled else None
-        for row, labelled in zip(corpus.truth, corpus.labelled, strict=True)
-    ]
-
-
-@pytest.fixture
-def read(tmp_path, caplog):
-    caplog.set_level(logging.INFO, "wholedoc")
-
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_corpus(tmp_path / name, **options)
-
-    return read
 
 
 @pytest.fixture
@@ -201,7 +172,12 @@ MISTAKES = {
     "empty.jsonl": ("\n", "no documents"),
     "header-only.csv": ("text,label\n", "no documents"),
     "no-header.csv": ("the rent is due today,a\nthe tax is due soon,a\n", "no header"),
-    "book.xlsx": ("PK", "Save it as a .csv"),
+    "book.xlsx": ("PK", "damaged, locked, too large or not a .xlsx"),
+    "junk.parquet": ("PAR1", "damaged or not a .parquet"),
+    "junk.zip": ("PK", "damaged or not a .zip"),
+    "bad.json": ('[\n{"text": }]', "line 2: This is not valid JSON"),
+    "two-lists.json": ('{"train": [{}], "test": [{}]}', "'train', 'test'. Choose with --sheet"),
+    "no-files.csv": ("path,label\nabsent.pdf,a\n", "names of files, such as 'absent.pdf'"),
     "junk.csv": (bytes(range(256)) * 9, "binary"),
     "unclosed.csv": ('text,label\na,b\n"open,b\nc,d\n', "line 3: A quote"),
     "unclosed-early.csv": ('text,label\n"open,b\n"c",d\n', "line 2: A quote"),
@@ -248,7 +224,7 @@ def test_wrong_columns(read, options, message):
 
 
 def test_wrong_paths(tmp_path):
-    with pytest.raises(InputError, match="is a folder"):
+    with pytest.raises(InputError, match="has no files"):
         read_corpus(tmp_path)
     with pytest.raises(InputError, match="Check the path"):
         read_corpus(tmp_path / "absent.csv")

@@ -7,16 +7,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wholedoc.cli.flags import COLUMNS, HARDWARE, ColumnFlags, Hardware
+from wholedoc.cli.flags import COLUMNS, HARDWARE, TEXT, ColumnFlags, Data, Hardware, TextFlags
 from wholedoc.core.pretraining import Pretraining
 from wholedoc.core.progress import log
 
 _PRETRAINING = Pretraining()
+_USUAL_WIDTH = 768
 
 
 def embed(
     model: Path,
-    data: Path,
+    data: Data,
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
@@ -28,44 +29,47 @@ def embed(
 
     Args:
         model: A model folder. TF-IDF models have no vectors.
-        data: A CSV or JSON Lines file, which may be compressed.
-        output: A .npz, .npy, .jsonl, .csv or .tsv file.
+        data: A table, a folder of documents, or - for standard input.
+        output: A .npz or .npy file, or any that predict writes.
         segments: Write one for each segment instead, with its start and end.
     """
-    from wholedoc.data.reading import read_corpus
-    from wholedoc.data.writing import EMBEDDING_FORMATS, check_output, write_embeddings
+    from wholedoc.data.reading import Reading
+    from wholedoc.data.writing import EMBEDDING_FORMATS, check_output, write_results
     from wholedoc.models.trained import TrainedModel
     from wholedoc.workflows.embed import embed
+    from wholedoc.workflows.streaming import Stream
 
     check_output(output, EMBEDDING_FORMATS, data)
     trained = TrainedModel.load(model, **asdict(hardware))
     task = trained.spec.task if trained.spec.task == "segments" else "document"
-    corpus = read_corpus(data, task, **asdict(columns), labelled=False, remembered=trained.columns)
-    write_embeddings(embeddings := embed(trained, corpus, segments), output)
-    log.info("Wrote {:,} vectors of {:,} numbers to {}.".format(*embeddings.vectors.shape, output))
+    reading = Reading(data, task, **asdict(columns), labelled=False, remembered=trained.columns)
+    stream = Stream(reading, trained, width=_USUAL_WIDTH)
+    write_results((embed(trained, corpus, segments) for corpus in stream), output)
+    log.info(f"Wrote the vectors of {stream.done:,} documents to {output}.")
 
 
 def pretrain(
-    data: Path,
+    data: Data,
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
-    text: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = (),
     overwrite: bool = False,
+    resume: bool = False,
     json: bool = False,
     settings: Annotated[Pretraining, Parameter(name="*", group="Encoder")] = _PRETRAINING,
+    columns: TextFlags = TEXT,
 ) -> None:
     """Adapt an encoder to unlabelled text, or train one from scratch.
 
     Args:
-        data: A CSV or JSON Lines file of any size, which may be compressed.
+        data: A table of any size, a folder of documents, or - for standard input.
         output: The folder to make, for --encoder.
-        text: Column that holds the text. Repeat it to join several. By default, it is found by name.
         overwrite: Replace the encoder in that folder.
+        resume: Go on with the same command, which was cut short.
         json: Print the held-out figures as JSON.
     """
     from wholedoc.data.reading import stream_documents
     from wholedoc.workflows.pretrain import pretrain
 
-    outcome = pretrain(settings, stream_documents(data, text), output, overwrite)
+    outcome = pretrain(settings, stream_documents(data, **asdict(columns)), output, overwrite, resume)
     print(json_module.dumps(asdict(outcome), indent=2) if json else outcome)

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
@@ -12,16 +13,26 @@ from wholedoc.core.spec import Device, Dtype, Spec, flag
 
 PLAIN = Parameter(negative=(), show_default=False)
 
+Data = Annotated[Path, Parameter(allow_leading_hyphen=True)]  # so that - can be standard input
 ModelFlags = Annotated[Spec, Parameter(name="*", group="Model")]
 
 DEFAULT_SPEC = Spec()
 
 
-@Parameter(name="*", group="Columns")
+@Parameter(name="*", group="Data")
 @dataclass(frozen=True, kw_only=True)
-class ColumnFlags:
+class TextFlags:
     text: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
-    """Column that holds the text. Repeat it to join several. By default, columns are found by name."""
+    """Column of text, or of paths to documents. Repeat it to join several. By default, columns are found out."""
+    sheet: str | None = None
+    """Which sheet of a workbook to read, or which table of an archive or of a JSON object."""
+    format: str | None = None
+    """Such as csv, jsonl or lines, where the extension does not say."""
+
+
+@Parameter(name="*", group="Data")
+@dataclass(frozen=True, kw_only=True)
+class ColumnFlags(TextFlags):
     label: Annotated[tuple[str, ...], Parameter(consume_multiple=False)] = ()
     """Column that holds the labels. Repeat it for 0/1 columns."""
     query: Annotated[str | None, Parameter(name=("--hypothesis", "--question"))] = None
@@ -34,6 +45,15 @@ class ColumnFlags:
     """What stands between the labels in a cell, or none to keep cells whole."""
 
 
+@Parameter(name="*", group="Data")
+@dataclass(frozen=True, kw_only=True)
+class TrainingFlags(ColumnFlags):
+    group: str | None = None
+    """Column, such as a customer or a case, whose documents stay on one side of a split."""
+    date: str | None = None
+    """Column of dates. The latest documents are the ones held out."""
+
+
 @Parameter(name="*", group="Hardware")
 @dataclass(frozen=True, kw_only=True)
 class Hardware:
@@ -43,7 +63,7 @@ class Hardware:
     """Numeric format. auto picks the fastest that the hardware supports natively."""
 
 
-COLUMNS, HARDWARE = ColumnFlags(), Hardware()
+TEXT, COLUMNS, TRAINING, HARDWARE = TextFlags(), ColumnFlags(), TrainingFlags(), Hardware()
 
 
 @dataclass(frozen=True, kw_only=True)

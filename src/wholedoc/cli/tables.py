@@ -8,12 +8,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from wholedoc.core.errors import listing
 from wholedoc.core.progress import duration
 
 if TYPE_CHECKING:
     from wholedoc.core.predictions import Predictions
     from wholedoc.workflows.compare import Comparison
 
+_ENDS = 15  # of a long list of labels: the commonest, and the rarest
 _OVERALL = {
     "accuracy": "accuracy",
     "micro_f1": "micro-F1",
@@ -50,6 +52,34 @@ def print_evaluation(figures: dict[str, Any]) -> None:
     _print([], ["documents", *_OVERALL.values()], [overall])
 
 
+def print_inspection(figures: dict[str, Any]) -> None:
+    documents, conflicts, empty = figures["documents"], figures["conflicts"], figures["empty"]
+    counts = sorted(figures["labels"].items(), key=lambda pair: -pair[1])
+    if counts:
+        rows = [(name, f"{count:,}") for name, count in counts]
+        hidden = [(f"({len(rows) - 2 * _ENDS:,} more)", "")]
+        _print(["label"], ["examples"], rows if len(rows) <= 3 * _ENDS else rows[:_ENDS] + hidden + rows[-_ENDS:])
+    sizes = {"characters": figures["characters"], "tokens, about": figures["tokens"]}
+    _print(
+        ["length"], [*figures["tokens"]], ([name, *(f"{n:,}" for n in each.values())] for name, each in sizes.items())
+    )
+    several = f"any number each; {figures['no_label_applies']:,} have none" if figures["multi_label"] else "one each"
+    facts = {
+        "documents": f"{documents:,}",
+        "labelled": f"{figures['labelled']:,}" + f", with {len(counts):,} labels ({several})" * bool(counts),
+        "empty": f"{len(empty):,}" + f": {listing(empty, 5)}" * bool(empty),
+        "over 512 tokens": "{longer_than_512:,}; a model that stops there loses {lost_at_512:.0%} of the text".format(
+            **figures
+        ),
+        "duplicates": f"{figures['duplicates']:,}, and {figures['near_duplicates']:,} near-duplicates",
+        "conflicts": f"{len(conflicts):,} texts have copies with different labels",
+    }
+    examples = (
+        " / ".join(f"{r['id']}: {', '.join(r['labels']) or '(none)'}" for r in rows[:4]) for rows in conflicts[:5]
+    )
+    _print(["", ""], [], [*facts.items(), *(("", example) for example in examples)])
+
+
 def print_comparison(comparison: "Comparison") -> None:
     macro, rows = comparison.metric != "macro_f1", []
     for row in comparison.rows:
@@ -73,7 +103,9 @@ def print_catalogue(catalogue: dict[str, Any]) -> None:
 
 def _print(words: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     columns = [Column(name, overflow="fold") for name in words] + [Column(name, justify="right") for name in numbers]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_header=any([*words, *numbers])
+    )
     for row in rows:
         table.add_row(*map(_inert, row))
     Console().print(table)

@@ -1,9 +1,9 @@
 """What an encoder has computed, kept on disk under a digest of its input. Only training uses it."""
 
-import hashlib
 import math
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +15,6 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.progress import log
 
 DEFAULT_GIGABYTES = 8
-
-
-def digest(*parts: object) -> str:
-    """A part is bytes, or has a `repr` that says all there is to it."""
-    hashed = hashlib.sha256()
-    for part in parts:
-        hashed.update(hashlib.sha256(part if isinstance(part, bytes) else repr(part).encode()).digest())
-    return hashed.hexdigest()
 
 
 class Cache:
@@ -43,7 +35,7 @@ class Cache:
     def get(self, keys: Sequence[str]) -> list[bytes | None]:
         if self._store is not None:
             with self._surviving(), self._store.transact():
-                return [self._store.get(key) for key in keys]
+                return [_unsealed(self._store.get(key)) for key in keys]
         return [None] * len(keys)
 
     def put(self, values: Mapping[str, bytes]) -> None:
@@ -57,7 +49,7 @@ class Cache:
             with self._surviving():
                 with self._store.transact():
                     for key, value in values.items():
-                        self._store.set(key, value)
+                        self._store.set(key, _seal(value) + value)
                 self._store.cull()
 
     @contextmanager
@@ -65,8 +57,20 @@ class Cache:
         try:
             yield
         except (OSError, sqlite3.Error, diskcache.Timeout) as error:
-            log.warning(f"The cache in {self.folder} cannot be used ({error}). WHOLEDOC_CACHE names another folder.")
+            log.warning(
+                f"The cache cannot be used ({error}), so training goes on without it. "
+                f"Delete {self.folder / 'vectors'}, or name another folder in WHOLEDOC_CACHE."
+            )
             self._store = None
+
+
+def _seal(value: bytes) -> bytes:
+    return zlib.crc32(value).to_bytes(4)
+
+
+def _unsealed(stored: object) -> bytes | None:
+    """A damaged entry counts as a missing one, and so is made again."""
+    return value if isinstance(stored, bytes) and stored[:4] == _seal(value := stored[4:]) else None
 
 
 def _size() -> int:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from wholedoc.core.arrays import Bools, Ints, runs
-from wholedoc.core.cache import digest
+from wholedoc.core.arrays import Bools, Floats, Ints, runs
+from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Label, Labels
@@ -45,6 +45,8 @@ class Corpus:
     labelled: Bools  # [documents]
     columns: Columns = field(default_factory=Columns)
     task: Task = "document"
+    groups: Ints | None = None  # [documents]: a split keeps those of one number together
+    dates: Floats | None = None  # [documents]: a split holds out the latest
 
     @classmethod
     def of(cls, texts: Any, labels: Any = None, ids: Sequence[Id] | None = None) -> Self:
@@ -109,6 +111,8 @@ class Corpus:
             ids=[self.ids[row] for row in rows],
             targets=self.targets[runs(self.answers, rows)],
             labelled=self.labelled[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            dates=None if self.dates is None else self.dates[rows],
         )
 
     def followed_by(self, other: "Corpus") -> Self:
@@ -119,6 +123,8 @@ class Corpus:
             ids=[*self.ids, *other.ids],
             targets=sparse.vstack([self.targets, other.targets], format="csr"),
             labelled=np.concatenate([self.labelled, other.labelled]),
+            groups=_both(self.groups, other.groups),
+            dates=_both(self.dates, other.dates),
         )
 
     def aligned_with(self, known: Labels) -> Self:
@@ -128,6 +134,10 @@ class Corpus:
         labels = known.including(self.labels.values)
         moved = _matrix([{labels.column(value)} for value in self.labels.values], len(labels))
         return replace(self, labels=labels, targets=self.targets @ moved)
+
+
+def _both(first: Any, second: Any) -> Any:
+    return None if first is None or second is None else np.concatenate([first, second])
 
 
 def as_document(text: Any, where: str) -> Document:
@@ -168,8 +178,10 @@ def is_missing(value: Any) -> bool:
 
 def as_list(values: Any, what: str, per_text: int | None = None) -> list[Any]:
     if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
-        raise InputError(f"The {what} must be a list, not a {type(values).__name__}.")
-    if len(getattr(values, "shape", ())) == 2:
+        raise InputError(f"The {what} must be a list, not a {type(values).__name__}. To read a file, give its Path.")
+    if own_way := getattr(values, "to_pylist", None) or getattr(values, "to_list", None):  # Arrow's, or polars'
+        values = own_way()
+    elif len(getattr(values, "shape", ())) == 2:
         table = values.toarray() if sparse.issparse(values) else np.asarray(values)  # type: ignore[attr-defined]
         values = (table[:, 0] if table.shape[1] == 1 else table).tolist()
     if len(items := list(values)) != per_text and per_text is not None:

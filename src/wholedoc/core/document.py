@@ -1,8 +1,9 @@
 """A text, with the caller's own segment boundaries and what is asked about it, if there are any."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Self
 
@@ -25,17 +26,18 @@ class Document:
     boundaries: tuple[int, ...] = ()
     query: str = ""
     options: tuple[str, ...] = ()
+    pages: tuple[int, ...] = field(default=(), repr=False, compare=False)  # the offset at which each starts
 
     def __post_init__(self) -> None:
         if len(self.options) == 1 or len(self.options) > MAX_OPTIONS:
             raise InputError(f"A choice needs 2 to {MAX_OPTIONS} options, and this one has {len(self.options):,}.")
-        if self.size > MAX_CHARACTERS:
-            raise InputError(f"A document has {self.size:,} characters, and the limit is {MAX_CHARACTERS:,}. Split it.")
-        if any(start > end for start, end in self.parts):
+        check_length(self.size)
+        if self.boundaries and any(start > end for start, end in self.parts):
             raise InputError("Segment boundaries must be offsets into the text, in rising order.")
         object.__setattr__(self, "text", _whole(self.text))
-        object.__setattr__(self, "query", _whole(self.query))
-        object.__setattr__(self, "options", tuple(map(_whole, self.options)))
+        if self.query or self.options:
+            object.__setattr__(self, "query", _whole(self.query))
+            object.__setattr__(self, "options", tuple(map(_whole, self.options)))
 
     @classmethod
     def from_segments(cls, segments: Sequence[str]) -> Self:
@@ -56,10 +58,19 @@ class Document:
     def is_empty(self) -> bool:
         return (not self.text or self.text.isspace()) and not self.options
 
+    def page_at(self, offset: int) -> int | None:
+        """Counted from 1, if it came from a PDF."""
+        return bisect_right(self.pages, offset) or None
+
     def up_to(self, end: int) -> Self:
         return replace(self, text=self.text[:end], boundaries=tuple(n for n in self.boundaries if n < end))
 
 
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise InputError(f"A document has {characters:,} characters, and the limit is {MAX_CHARACTERS:,}. Split it.")
+
+
 def _whole(text: str) -> str:
     """Half of an emoji is no character, and tokenizers refuse it. Its stand-in keeps the offsets."""
-    return _LONE_SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)

@@ -11,6 +11,11 @@ class EncoderUnavailableError(InputError):
     """The pretrained encoder is not on this machine and could not be downloaded."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a GPU. Apple's has no class of error for it."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error)
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """A few values, quoted for a message."""
     shown = [repr(value)[:60] for value in values]

@@ -1,8 +1,7 @@
 """The model folder: it appears whole or not at all, and never replaces anything unasked."""
 
 import json
-import secrets
-import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from wholedoc.core.errors import InputError, listing
+from wholedoc.core.digests import checksum
+from wholedoc.core.drafts import drafting, recover, writing
+from wholedoc.core.errors import InputError, is_out_of_memory, listing
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
@@ -19,13 +20,10 @@ MANIFEST = "model.json"
 
 def check_destination(folder: Path, overwrite: bool) -> None:
     """Refuse now, before hours of training, a folder that could not be written afterwards."""
-    try:
+    with writing(folder):
+        recover(folder)
         _check_replaceable(folder, overwrite)
-        trial = _hidden_beside(nearest_folder(folder) / "model")
-        trial.mkdir()
-        trial.rmdir()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+        tempfile.TemporaryFile(dir=nearest_folder(folder)).close()
 
 
 def nearest_folder(path: Path) -> Path:
@@ -54,50 +52,57 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
 def new_folder(folder: Path, manifest: Mapping[str, Any], overwrite: bool) -> Iterator[Path]:
     """Gives a hidden folder to fill, then adds the manifest and renames it to `folder`."""
     check_destination(folder, overwrite)
-    folder = folder.resolve()
-    draft, previous = _hidden_beside(folder), _hidden_beside(folder)
-    draft.mkdir(parents=True)
-    try:
+    with drafting(folder) as draft:
+        draft.mkdir()
         yield draft
-        write_json(draft / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "files": _contents(draft)})
-        if folder.exists():
-            folder.rename(previous)
-        draft.rename(folder)
-    finally:
-        if previous.exists() and not folder.exists():
-            previous.rename(folder)
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(previous, ignore_errors=True)
+        files = _contents(draft)
+        sums = {name: checksum(draft / name) for name in files if name.endswith(".safetensors")}
+        write_json(draft / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "files": files, "checksums": sums})
 
 
 def _contents(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
 
 
-def _hidden_beside(folder: Path) -> Path:
-    return folder.with_name(f".{folder.name}-{secrets.token_hex(4)}")
-
-
 def read_manifest(folder: Path) -> dict[str, Any]:
+    if not folder.exists():
+        recover(folder)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}. `wholedoc train` makes one.")
     with reading(folder):
+        _check_self_contained(folder, _contents(folder))
         manifest = read_json(folder / MANIFEST)
         if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} was saved by a newer wholedoc. Upgrade wholedoc to open it.")
+            raise InputError(f"{folder} was saved by a newer wholedoc. Upgrade it: pip install --upgrade wholedoc")
+        _check_self_contained(folder, [*manifest["files"], *manifest["checksums"]])
         return manifest
 
 
+def _check_self_contained(folder: Path, names: list[str]) -> None:
+    if outside := [name for name in names if not (folder / name).resolve().is_relative_to(folder.resolve())]:
+        raise InputError(f"{folder} points outside itself, by {listing(outside)}. Put the files themselves in it.")
+
+
+def check_intact(folder: Path, manifest: Mapping[str, Any]) -> None:
+    """Damaged weights would load without complaint, and give wrong answers."""
+    with reading(folder):
+        for name, expected in manifest["checksums"].items():
+            if (folder / name).exists() and checksum(folder / name) != expected:
+                raise ValueError(f"{name} is not as it was saved")
+
+
 @contextmanager
-def reading(folder: Path | str) -> Iterator[None]:
+def reading(folder: Path | str, fix: str = "Get a fresh copy of it.") -> Iterator[None]:
     """Reports whatever goes wrong while a folder's files are parsed as damage to the folder."""
     try:
         yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # tokenizers raises nothing more specific
+        if is_out_of_memory(error):
+            raise InputError(f"{folder} does not fit in the GPU's memory. Free some, or give --device cpu.") from error
         raise InputError(
-            f"{folder} is damaged or incomplete ({type(error).__name__}: {error!s:.200}). Get a fresh copy of it."
+            f"{folder} is damaged or incomplete ({type(error).__name__}: {error!s:.200}). {fix}"
         ) from error
 
 

@@ -1,12 +1,16 @@
 """The one mapping between the caller's label values and the columns of a score matrix."""
 
 import json
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from wholedoc.core.errors import InputError
+from wholedoc.core.errors import InputError, listing
+from wholedoc.core.progress import log
 
 Label = str | int | float | bool
 
@@ -60,6 +64,15 @@ class Labels:
                 respelt |= dict.fromkeys((whole, f"{whole}.0"), column)
         return respelt | {name: column for column, name in enumerate(self.names)}
 
+    @property
+    def lookalikes(self) -> list[list[str]]:
+        """`Tax` and `tax.` are probably one label, but only the user can say."""
+        spellings = defaultdict(list)
+        for name in self.names:
+            folded = re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+            spellings[folded.removesuffix(".0").rstrip(".")].append(name)
+        return [names for names in spellings.values() if len(names) > 1]
+
     def column(self, label: Label) -> int | None:
         return self._columns.get(name_of(label))
 
@@ -67,3 +80,8 @@ class Labels:
         """These labels in the same columns, then those of `others` that are new."""
         new = tuple(label for label in others if self.column(label) is None)
         return Labels(self.values + new, self.multi_label, self.indicator)
+
+
+def warn_of_lookalikes(where: str, labels: Labels) -> None:
+    if alike := [name for names in labels.lookalikes for name in names]:
+        log.warning(f"{where}: {listing(alike)} count as different labels. Spell each label one way.")

@@ -11,32 +11,48 @@ from typing import Any, Self
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import read_json, reading, write_json
+from wholedoc.core.journal import Choices, current_journal
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Spec, flag
 
 _FILE = "plan.json"
 
-Choices = dict[str, list[int]]  # under each one's name, in the order that they were made
-
-_open: ContextVar[tuple[Choices, Counter[str]] | None] = ContextVar("choices", default=None)
+_open: ContextVar[tuple[str, Choices, Counter[str]] | None] = ContextVar("choices", default=None)
+_NOWHERE: tuple[str, Choices, Counter[str]] = "", {}, Counter()
 
 
 def by_clock(name: str, value: float) -> int:
     """A model's choices that depend on time pass through here. Each is noted, or gives way to the one noted before."""
     if (current := _open.get()) is None:
         return int(value)
-    choices, taken = current
-    noted = choices.setdefault(name, [])
-    if taken[name] == len(noted):
-        noted.append(int(value))
+    _, choices, taken = current
+    made = choices.setdefault(name, [])
+    if taken[name] == len(made):
+        made.append(int(value))
     taken[name] += 1
-    return noted[taken[name] - 1]
+    return made[taken[name] - 1]
+
+
+def noted(name: str) -> int | None:
+    """The choice that is to be repeated, for when it must be known before it would be made."""
+    _, choices, taken = _open.get() or _NOWHERE
+    return next(iter(choices.get(name, [])[taken[name] :]), None)
+
+
+def place_of(name: str) -> str:
+    """Tells this use of the name from every other in the run, and is the same when the run is resumed."""
+    part, _, taken = _open.get() or _NOWHERE
+    taken[name] += 1
+    return f"{part}/{name}/{taken[name]}"
 
 
 @contextmanager
-def following(choices: Choices) -> Iterator[None]:
-    """`by_clock` repeats these, and adds any further ones to them."""
-    token = _open.set((choices, Counter()))
+def following(choices: Choices, part: str = "") -> Iterator[None]:
+    """`by_clock` repeats these, with any that a resumed run made in that part, and adds further ones to them."""
+    if journal := current_journal():
+        choices |= journal.notes.choices.get(part, {})
+        journal.notes.choices[part] = choices
+    token = _open.set((part, choices, Counter()))
     try:
         yield
     finally:
@@ -50,6 +66,10 @@ class Step:
     settings: dict[str, Any]  # over the run's own
     documents: int | None = None  # that it learns from, if there is no time for all
     choices: Choices = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return ", ".join(map(str, [*self.settings.values(), self.documents or "all"]))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Predictions:
     unread: Ints  # [rows]: characters past the user's `max_tokens`
     segments: Ints | None = None  # [rows]: each one's number in its document
     options: Sequence[Sequence[str]] | None = None  # [rows]: of a choice, whose labels are their numbers
+    capped: bool = False  # the model has a `max_tokens`
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -5,11 +5,14 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from time import perf_counter
 
 log = logging.getLogger("wholedoc")
 
 SECONDS_BETWEEN_LOG_LINES = 60
+
+_skipped = ContextVar("seconds skipped", default=0.0)
 
 
 @contextmanager
@@ -30,16 +33,21 @@ def speaking_by_default() -> AbstractContextManager[None]:
     return nullcontext() if log.hasHandlers() or log.level else speaking()
 
 
+def skip(seconds: float) -> None:
+    """Moves every running clock on, over work that a resumed run need not do again."""
+    _skipped.set(_skipped.get() + max(seconds, 0))
+
+
 class Deadline:
     """A time budget that starts now. Without `seconds` it never runs out."""
 
     def __init__(self, seconds: float | None = None) -> None:
         self.seconds = math.inf if seconds is None else seconds
-        self._start = perf_counter()
+        self._start = perf_counter() + _skipped.get()
 
     @property
     def elapsed(self) -> float:
-        return perf_counter() - self._start
+        return perf_counter() + _skipped.get() - self._start
 
     @property
     def left(self) -> float:

@@ -31,9 +31,9 @@ def read_answers(table: Table, column: Column, documents: list[Document], marks:
     if best == "the options' own words":  # which is so only by chance where the options are numbers
         for way in (way for way in ways if not misses[way] and read[way] != read[best]):
             raise table.mistake(min(said), f"The answers could be {best} or {way}. Give them in another form.")
-    log.info(f"{table.path}: the answers are read as {best}.")
+    log.info(f"{table.name}: the answers are read as {best}.")
     if best == _FROM_ZERO and 0 not in read[best].values():
-        log.warning(f"{table.path}: no answer is 0. If they are counted from 1, subtract 1 or give letters.")
+        log.warning(f"{table.name}: no answer is 0. If they are counted from 1, subtract 1 or give letters.")
     return [*map(read[best].get, range(len(documents)))]
 
 

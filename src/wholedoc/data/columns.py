@@ -1,12 +1,13 @@
 """Which columns hold the text, the labels and the id: by flag, else by usual name, else by content."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Labels
 from wholedoc.core.progress import log
+from wholedoc.data.documents import as_files, finds_files, names_files
 from wholedoc.data.label_cells import holds_flags
 from wholedoc.data.table import Column, Table, is_blank, key_of, mistake
 
@@ -17,6 +18,7 @@ _TEXT_NAMES = (
 )
 _LABEL_NAMES = {"label", "labels"}, {"class", "classes", "category", "categories", "target", "tags", "topic"}
 _ID_NAMES = {"id"}, {"doc_id", "docid", "document_id", "identifier", "uid", "uuid"}
+_INDEX_NAMES = {"index", "column_1", "unnamed:_0", "_index_level_0_"}  # as pandas leaves its own
 
 USUAL_NAMES = frozenset[str]().union(*_TEXT_NAMES, *_LABEL_NAMES, *_ID_NAMES)
 
@@ -28,6 +30,24 @@ class Roles:
     text: list[Column]
     label: list[Column]
     id: Column | None
+    paths: Collection[str] = ()  # the names of the text columns that hold the paths of documents
+
+    def within(self, table: Table) -> "Roles":
+        """The same columns of that piece of the source, with files in place of paths."""
+        text, label, ids = (same_columns(table, some) for some in (self.text, self.label, [self.id] if self.id else []))
+        text = [as_files(column, table) if column.name in self.paths else column for column in text]
+        return Roles(text, label, ids[0] if ids else None)
+
+    def part(self, rows: slice) -> "Roles":
+        text, label = ([column.part(rows) for column in some] for some in (self.text, self.label))
+        return Roles(text, label, self.id and self.id.part(rows))
+
+
+def same_columns(table: Table, columns: Sequence[Column]) -> list[Column]:
+    by_name = {column.name: column for column in table.columns}
+    found = [c if c in table.columns else by_name.get(c.name) or Column(c.name, [], table.lines[0]) for c in columns]
+    check_complete(table, found)
+    return found
 
 
 def find_roles(
@@ -35,57 +55,80 @@ def find_roles(
     text: Sequence[str],
     label: Sequence[str],
     id: str | None,
-    labelled: bool,
+    labelled: bool | None,
     known: Labels | None,
 ) -> Roles:
+    """With None for `labelled`, there need be no labels."""
     texts = [named(table, name, "--text") for name in dict.fromkeys(text)]
-    labels = [named(table, name, "--label") for name in dict.fromkeys(label) if labelled]
+    labels = [named(table, name, "--label") for name in dict.fromkeys(label) if labelled is not False]
     ids = [] if id is None else [named(table, id, "--id")]
-    if shared := [column for column in texts if column in labels + ids]:
-        raise InputError(f"{table.path}: {_names(shared)} is the label or the id, so leave it out of --text.")
+    if shared := [column for column in texts if column in labels + ids and not names_files(column, table)]:
+        raise InputError(f"{table.name}: {_names(shared)} is the label or the id, so leave it out of --text.")
 
     def free() -> list[Column]:
         return [column for column in table.columns if column not in texts + labels + ids]
 
     ids = ids or _guess_id(free())
     texts = texts or _guess_text(table, free())
-    if labelled:
-        labels = labels or _guess_labels(table, free(), known)
-    check_complete(table, texts + labels + ids)
-    chosen = {"text from": texts, "labels from": labels, "ids from": ids, "not used:": free()}
-    log.info(f"{table.path}: " + "; ".join(f"{role} {_names(c)}" for role, c in chosen.items() if c))
-    return Roles(texts, labels, ids[0] if ids else None)
+    paths = [column for column in texts if names_files(column, table)]
+    for column in (column for column in paths if not finds_files(column, table)):
+        raise InputError(
+            f"{table.name}: {column.name!r} holds the names of files, such as {_sample(column)[0]!r:.60}, but they "
+            f"are not in {table.folder.resolve()}. Correct the paths, or name the column of text with --text."
+        )
+    if labelled is not False:
+        labels = labels or _guess_labels(table, free(), known, needed=bool(labelled))
+    ids = ids or paths[:1] or [column for column in free() if names_files(column, table) and _is_unique(column)][:1]
+    check_complete(table, texts + labels)
+    ids = [column for column in ids if id or _is_id_like(column) or column.absent_from is None]
+    if table.unit == "file":
+        log.info(f"{table.name}: {len(table.lines):,} file(s){', labelled by their folders' * bool(labels)}.")
+    else:
+        plain = [column for column in texts if column not in paths]
+        chosen = {"text from": plain, "files from": paths, "labels from": labels, "ids from": ids, "not used:": free()}
+        log.info(f"{table.name}: " + "; ".join(f"{role} {_names(c)}" for role, c in chosen.items() if c))
+    return Roles(texts, labels, ids[0] if ids else None, {column.name for column in paths})
 
 
 def named(table: Table, name: str, flag: str) -> Column:
     exact = [column for column in table.columns if column.name == name]
     found = exact or [column for column in table.columns if column.key == key_of(name)]
     if not found:
-        raise InputError(f"{table.path} has no column {name!r}. Give {flag} one of {_names(table.columns)}.")
+        raise InputError(f"{table.name} has no column {name!r}. Give {flag} one of {_names(table.columns)}.")
     if len(found) > 1:
-        raise InputError(f"{table.path} has {len(found)} columns called {name!r}. Rename all but one.")
+        raise InputError(f"{table.name} has {len(found)} columns called {name!r}. Rename all but one.")
     return found[0]
 
 
 def _guess_id(free: list[Column]) -> list[Column]:
-    found = _usual(free, _ID_NAMES) or [c for c in free if _is_id_like(c) and _distinct(c) == len(c.cells)]
-    return found if len(found) == 1 else []
+    found = _usual(free, _ID_NAMES) or [c for c in free if _is_id_like(c) and _is_unique(c)]
+    index = [c for c in free if c.key in _INDEX_NAMES and _is_unique(c) and not _is_prose(c)]
+    return found if len(found) == 1 else index[:1]
 
 
 def _guess_text(table: Table, free: list[Column]) -> list[Column]:
-    labels = _usual(free, _LABEL_NAMES)
+    labels, usual = _usual(free, _LABEL_NAMES), _usual(free, _TEXT_NAMES)
+    if any(column.key in _TEXT_NAMES[0] for column in usual):
+        return [_only(table, usual, "text", "--text")]
     worded = [c for c in free if c not in labels and not _is_id_like(c) and _has_letters(c)]
-    prose = [column for column in worded if _is_prose(column)]
-    usual = _usual(free, _TEXT_NAMES)
-    if prose and not any(column.key in _TEXT_NAMES[0] or column in prose for column in usual):
-        usual += prose  # `document` may hold file names, beside the real text under another name
-    column = _only(table, usual or prose or worded, "text", "--text")
+    paths = [column for column in worded if names_files(column, table)]
+    prose = [column for column in worded if column not in paths and _is_prose(column)]
+    if not any(column in prose for column in usual):
+        # `document` may hold file names, beside the real text under another name.
+        usual = [column for column in usual if column not in paths] + prose
+        usual += [column for column in paths if not usual or finds_files(column, table)]
+    column = _only(table, usual or worded, "text", "--text")
     if column.key not in USUAL_NAMES and not table.typed and _words(column.name) > 3:
         raise _no_header(table, column, "--text")
     return [column]
 
 
-def _guess_labels(table: Table, free: list[Column], known: Labels | None) -> list[Column]:
+def _guess_labels(table: Table, free: list[Column], known: Labels | None, needed: bool) -> list[Column]:
+    if table.unit == "file" and needed and not free:
+        raise InputError(
+            f"{table.name} has no labels. Put the files in a folder for each label, "
+            "or give a sheet with a column of their paths and a column of labels."
+        )
     flags = [column for column in free if holds_flags(column) and _distinct(column)]
     if known and known.multi_label and any(column.name in known.names for column in flags):
         return flags
@@ -96,7 +139,10 @@ def _guess_labels(table: Table, free: list[Column], known: Labels | None) -> lis
     if len(flags) > 1 and repeating == flags:
         return flags
     # In a handful of rows, labels need not repeat.
-    column = _only(table, repeating or (possible if len(table.lines) < 20 else []), "labels", "--label")
+    candidates = repeating or (possible if len(table.lines) < 20 else [])
+    if not candidates and not needed:
+        return []
+    column = _only(table, candidates, "labels", "--label")
     if not table.typed and column.name in column.cells:
         raise _no_header(table, column, "--label")
     return [column]
@@ -105,12 +151,12 @@ def _guess_labels(table: Table, free: list[Column], known: Labels | None) -> lis
 def _only(table: Table, candidates: list[Column], what: str, flag: str) -> Column:
     if not candidates:
         raise InputError(
-            f"{table.path}: no column seems to hold the {what}. The columns are {_names(table.columns)}. "
+            f"{table.name}: no column seems to hold the {what}. The columns are {_names(table.columns)}. "
             f"Add one, or name it with {flag}."
         )
     if len(candidates) > 1:
         raise InputError(
-            f"{table.path}: the {what} could be in {_names(candidates)}. "
+            f"{table.name}: the {what} could be in {_names(candidates)}. "
             f"Choose with {flag}, and repeat it to use several columns."
         )
     return candidates[0]
@@ -118,7 +164,7 @@ def _only(table: Table, candidates: list[Column], what: str, flag: str) -> Colum
 
 def _no_header(table: Table, column: Column, flag: str) -> InputError:
     return InputError(
-        f"{table.path} seems to have no header: {_names([column])} looks like data. "
+        f"{table.name} seems to have no header: {_names([column])} looks like data. "
         f"Add a first row that names the columns or, if that is a name, give it to {flag}."
     )
 
@@ -127,11 +173,17 @@ def check_complete(table: Table, columns: list[Column]) -> None:
     for column in columns:
         if column.absent_from is not None:
             problem = f"The key {column.name!r} is missing. Add it, with null if it has no value."
-            raise mistake(table.path, column.absent_from, problem)
+            raise mistake(table.name, column.absent_from, problem, table.unit)
 
 
 def _usual(columns: list[Column], names: tuple[set[str], set[str]]) -> list[Column]:
-    return [c for c in columns if c.key in names[0]] or [c for c in columns if c.key in names[1]]
+    """A key inside an object, such as `data.text`, counts only where no column has such a name of its own."""
+    found = (
+        [c for c in columns if c.key.split(".")[-1] in some and ("." in c.key) == inner]
+        for inner in (0, 1)
+        for some in names
+    )
+    return next(filter(None, found), [])
 
 
 def _is_id_like(column: Column) -> bool:
@@ -142,6 +194,10 @@ def _sample(column: Column) -> list[str]:
     """The starts of some cells from all over the column, since files are often sorted."""
     filled = [cell for cell in column.cells if not is_blank(cell)]
     return [str(cell)[:300] for cell in filled[:: len(filled) // _SAMPLE_CELLS + 1]]
+
+
+def _is_unique(column: Column) -> bool:
+    return _distinct(column) == len(column.cells)
 
 
 def _distinct(column: Column) -> int:

@@ -17,7 +17,10 @@ _NO = {"0", "0.0", "false", "no"}
 
 def holds_flags(column: Column) -> bool:
     """Whether each cell says yes, no or nothing."""
-    return all(map(_is_flag, column.cells))
+    try:
+        return all(map(_is_flag, set(column.cells)))
+    except TypeError:  # a list is no flag
+        return False
 
 
 def read_labels(table: Table, columns: list[Column], separator: str | None, known: Labels | None) -> list[RowLabels]:
@@ -25,7 +28,7 @@ def read_labels(table: Table, columns: list[Column], separator: str | None, know
         raise InputError(f"--label-separator is empty. Give a mark such as ';', or {NO_SEPARATOR!r}.")
     names_a_label = known is not None and known.multi_label and columns[0].name in known.names
     if (len(columns) > 1 or names_a_label) and any(holds_flags(c) and not _is_empty(c) for c in columns):
-        log.info(f"{table.path}: each 0/1 column is a label.")
+        log.info(f"{table.name}: each 0/1 column is a label.")
         # A sheet that is only ever ticked has no other way to say no than a blank.
         ticked = not any(_word(cell) in _NO for column in columns for cell in column.cells)
         per_column = [_read_flags(table, column, blank=[] if ticked else None) for column in columns]
@@ -37,11 +40,14 @@ def read_labels(table: Table, columns: list[Column], separator: str | None, know
 
 
 def _read_flags(table: Table, column: Column, blank: RowLabels) -> list[RowLabels]:
-    for row, cell in enumerate(column.cells):
-        if not _is_flag(cell):
-            problem = f"{column.name!r} is {cell!r:.60}, but other label columns hold 0 and 1. Write 0 or 1."
-            raise table.mistake(row, problem)
-    return [blank if is_blank(c) else [column.name] if _word(c) in _YES else [] for c in column.cells]
+    if not holds_flags(column):
+        row, cell = next((row, cell) for row, cell in enumerate(column.cells) if not _is_flag(cell))
+        raise table.mistake(
+            row, f"{column.name!r} is {cell!r:.60}, but other label columns hold 0 and 1. Write 0 or 1."
+        )
+    yes: list[Label] = [column.name]
+    meanings = {cell: blank if is_blank(cell) else yes if _word(cell) in _YES else [] for cell in set(column.cells)}
+    return [meanings[cell] for cell in column.cells]
 
 
 def _read_values(table: Table, column: Column, separator: str | None, known: Labels | None) -> list[RowLabels]:
@@ -51,7 +57,7 @@ def _read_values(table: Table, column: Column, separator: str | None, known: Lab
             values.append(_trimmed(as_label(cell, "The label")))
         except InputError as error:
             raise table.mistake(row, str(error)) from error
-    if table.typed and separator is None:
+    if separator is None and (table.whole_labels or any(isinstance(value, list) for value in values)):
         return values
     first_rows = {value: row for row, value in reversed(list(enumerate(values))) if isinstance(value, str)}
     lists = read_spellings(table, first_rows, separator, known)

@@ -12,7 +12,7 @@ from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import Label, Labels, name_of
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Spec, flag
-from wholedoc.data.files import format_of, read_bytes
+from wholedoc.data.files import File
 from wholedoc.data.reading import read_table
 
 MAX_TREE_DEPTH = 100
@@ -64,8 +64,8 @@ def _spelling(value: Label, labels: Labels, folded: dict[str, str]) -> str:
 
 
 def _read_pairs(path: Path, second: str) -> Iterable[tuple[Any, Any]]:
-    if format_of(path) == ".json":
-        content = read_bytes(path)
+    if (file := File.at(path)).format == ".json":
+        content = file.content()
         try:
             if not isinstance(pairs := json.loads(content, object_pairs_hook=tuple), tuple):
                 raise ValueError("It holds another kind of value.")

@@ -31,11 +31,11 @@ def read_spellings(
     lists = _read_brackets(table, unknown)
     plain = {cell: row for cell, row in cells.items() if cell not in lists}
     if any(lists.values()):
-        log.info(f"{table.path}: label cells are read as lists in brackets.")
+        log.info(f"{table.name}: label cells are read as lists in brackets.")
     separator = separator or _find_separator(table, plain, known)
     if separator is None:
         return lists
-    log.info(f"{table.path}: label cells are split at {separator!r}.")
+    log.info(f"{table.name}: label cells are split at {separator!r}.")
     return lists | dict(_split_all(plain, separator, known))
 
 

@@ -1,89 +1,148 @@
-"""A file to a corpus: the format gives a table, and the table's columns give documents, labels and ids."""
+"""From a source to a corpus: it gives tables, and their columns give documents, labels and ids."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from itertools import accumulate, chain, pairwise, starmap
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, chain, islice, pairwise, starmap
 from typing import Any
 
 import numpy as np
 
-from wholedoc.core.arrays import Bools
-from wholedoc.core.corpus import Columns, Corpus, Id, as_document
+from wholedoc.core.arrays import Bools, filled
+from wholedoc.core.corpus import Columns, Corpus, Id
 from wholedoc.core.document import Document
-from wholedoc.core.errors import InputError, listing
-from wholedoc.core.labels import Labels, name_of
+from wholedoc.core.errors import InputError
+from wholedoc.core.labels import Labels, name_of, warn_of_lookalikes
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import corpus_for
 from wholedoc.data.answers import read_answers
 from wholedoc.data.columns import USUAL_NAMES, Roles, check_complete, find_roles, named
-from wholedoc.data.delimited import read_delimited
-from wholedoc.data.files import format_of
-from wholedoc.data.json_lines import read_json_lines
+from wholedoc.data.dates import read_dates
+from wholedoc.data.documents import read_documents
+from wholedoc.data.files import File
 from wholedoc.data.label_cells import read_labels
-from wholedoc.data.table import Column, Table, is_blank, key_of
+from wholedoc.data.sources import Source
+from wholedoc.data.table import Column, Table, Wanted, is_blank, key_of
 from wholedoc.data.task_columns import TASK_NAMES, Asked, is_option, row_per_segment
 
 PIECE_BYTES = 16_000_000
 
-# A reader is given the path, the keys of the columns that it can expect, and the size of a piece if it is to stream.
-_READERS: dict[str, Callable[[Path, Collection[str], int | None], Iterator[Table]]] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-}
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read `data`: a path, a list of paths or a data frame. What is not given here is found out."""
+
+    data: Any
+    task: Task = "document"
+    _: KW_ONLY
+    text: Sequence[str] = ()  # these seven name columns
+    label: Sequence[str] = ()
+    query: str | None = None
+    options: Sequence[str] = ()
+    id: str | None = None
+    group: str | None = None
+    date: str | None = None
+    separator: str | None = None  # between the labels in a cell
+    sheet: str | None = None
+    format: str | None = None
+    labelled: bool | None = True  # whether to look for labels. With None, there need not be any
+    known: Labels | None = None  # a model's, which settle how label cells are read. The corpus has only its own
+    remembered: Columns = field(default_factory=Columns)  # that model's: used where they are there and none is named
+
+    def whole(self) -> Corpus:
+        (corpus,) = self._corpora(None)
+        return corpus
+
+    def pieces(self, bytes_per_row: int = 0) -> Iterator[Corpus]:
+        """In flat memory, without labels. `bytes_per_row` is what the caller needs for each."""
+        # In the other tasks, a document may span rows, or the last row may have more options than the first.
+        return self._corpora(PIECE_BYTES if self.task in ("document", "pair") else None, bytes_per_row)
+
+    def check(self) -> None:
+        """Goes through the tables, so that a bad row at the end is found before the work on the rest is done."""
+        level = log.level
+        log.setLevel("ERROR")  # all is said again when they are read
+        try:
+            for _ in self._tables(PIECE_BYTES):
+                pass
+        finally:
+            log.setLevel(level)
+
+    @cached_property
+    def _source(self) -> Source:
+        return Source(self.data, self.format, self.labelled is not False)
+
+    def _tables(self, piece: int | None) -> Iterator[tuple[Table, Roles, Asked]]:
+        """The first decides which columns are which."""
+        given = Columns(self.text, self.label, self.id, self.separator, self.query, self.options)
+        names = *given.names, *self.remembered.names, *(TASK_NAMES if self.task != "document" else ())
+        chosen = None
+        for table in self._source.tables(Wanted(USUAL_NAMES | {*map(key_of, names)}, piece, self.sheet)):
+            roles, asked = chosen = chosen or self._chosen(
+                table, _with_remembered(table, self.task, given, self.remembered)
+            )
+            yield table, roles.within(table), asked.within(table)
+
+    def _chosen(self, table: Table, given: Columns) -> tuple[Roles, Asked]:
+        asked = Asked.find(table, self.task, given.query, given.options, [*given.text, *given.label])
+        for_splits = [
+            named(table, name, flag) for flag, name in (("--group", self.group), ("--date", self.date)) if name
+        ]
+        check_complete(table, for_splits)
+        rest = table.without([*asked.columns, *(c for c in for_splits if c.key not in map(key_of, given.names))])
+        return find_roles(rest, given.text, given.label, given.id, self.labelled, self.known), asked
+
+    def _corpora(self, piece: int | None, bytes_per_row: int = 0) -> Iterator[Corpus]:
+        done = 0
+        for table, roles, asked in self._tables(piece):
+            for rows in _parts(roles.text, piece, bytes_per_row):
+                part = table.part(rows)
+                corpus = self._corpus(part, roles.part(rows), asked.within(part))
+                yield replace(corpus, ids=range(done, done + len(corpus))) if isinstance(corpus.ids, range) else corpus
+                done += len(corpus)
+
+    def _corpus(self, table: Table, roles: Roles, asked: Asked) -> Corpus:
+        separator = self.remembered.separator if self.separator is None else self.separator
+        corpus, firsts = _read_rows(table, roles, asked, separator, self.known)
+        warn_of_lookalikes(table.name, corpus.labels)
+        if self.group:
+            cells = named(table, self.group, "--group").cells
+            # A row with no group is one of its own.
+            keys = [row if is_blank(cells[row]) else key_of(str(cells[row])).removesuffix(".0") for row in firsts]
+            numbers: dict[object, int] = {}
+            corpus = replace(corpus, groups=np.array([numbers.setdefault(key, len(numbers)) for key in keys]))
+        if self.date:
+            corpus = replace(corpus, dates=np.array(read_dates(table, named(table, self.date, "--date")))[firsts])
+        text, label, options = ([column.name for column in group] for group in (roles.text, roles.label, asked.options))
+        id, query = (column.name if column else None for column in (roles.id, asked.query))
+        return replace(corpus, columns=Columns(text, label, id, separator, query, options))
 
 
-def read_corpus(
-    path: Path,
-    task: Task = "document",
-    *,
-    text: Sequence[str] = (),
-    label: Sequence[str] = (),
-    query: str | None = None,
-    options: Sequence[str] = (),
-    id: str | None = None,
-    separator: str | None = None,
-    labelled: bool = True,
-    known: Labels | None = None,
-    remembered: Columns | None = None,
-) -> Corpus:
-    """`text`, `label`, `query`, `options` and `id` name columns, and `separator` stands between the labels in a cell.
-
-    Without `labelled`, no label column is looked for. `known`, a model's labels, settles how label cells are
-    read; the corpus still has only the labels in the file. `remembered`, the columns that model was trained on,
-    are used where the file has them and no others are named.
-    """
-    given, before = Columns(text, label, id, separator, query, options), remembered or Columns()
-    expected = USUAL_NAMES | {*map(key_of, given.names + before.names), *(TASK_NAMES if task != "document" else ())}
-    table = read_table(path, expected)
-    given = _with_remembered(table, task, given, before)
-    asked = Asked.find(table, task, given.query, given.options, [*given.text, *given.label])
-    rest = replace(table, columns=[column for column in table.columns if column not in asked.columns])
-    roles = find_roles(rest, given.text, given.label, given.id, labelled, known)
-    corpus = _read_rows(table, roles, asked, given.separator, known)
-    if labelled:
-        _warn_of_lookalikes(path, corpus.labels)
-    text, label, options = ([column.name for column in group] for group in (roles.text, roles.label, asked.options))
-    id, query = (column.name if column else None for column in (roles.id, asked.query))
-    return replace(corpus, columns=Columns(text, label, id, given.separator, query, options))
+def read_corpus(data: Any, task: Task = "document", **how: Any) -> Corpus:
+    return Reading(data, task, **how).whole()
 
 
-def stream_documents(path: Path, text: Sequence[str] = ()) -> Iterator[Document]:
-    """The texts alone, from a file of any size."""
-    tables = _reader(path)(path, USUAL_NAMES | {*map(key_of, text)}, PIECE_BYTES)
-    first = next(tables)
-    names = [column.name for column in find_roles(first, text, (), None, labelled=False, known=None).text]
+def stream_documents(data: Any, **how: Any) -> Iterator[Document]:
+    """The texts alone, from a source of any size. A mistake at its start is found at once."""
+    corpora = Reading(data, labelled=False, **how).pieces()
+    return chain.from_iterable(corpus.documents for corpus in chain([*islice(corpora, 1)], corpora))
 
-    def documents(table: Table) -> list[Document]:
-        check_complete(table, columns := [named(table, name, "--text") for name in names])
-        return _read_documents(table, columns)
 
-    return chain(documents(first), chain.from_iterable(map(documents, tables)))
+def read_table(data: Any, expected: Collection[str]) -> Table:
+    (table,) = Source(data).tables(Wanted(expected))
+    return table
+
+
+def _parts(text: Sequence[Column], piece: int | None, bytes_per_row: int) -> Iterator[slice]:
+    """A small table may stand for many files, or call for many scores."""
+    if not piece:
+        return iter([slice(None)])
+    rows = zip(*(column.cells for column in text), strict=True)
+    sizes = (
+        sum(c.size if isinstance(c, File) else len(c) if isinstance(c, str) else 0 for c in cells) for cells in rows
+    )
+    return filled([size + bytes_per_row + 1 for size in sizes], 2 * piece)
 
 
 def _with_remembered(table: Table, task: Task, given: Columns, before: Columns) -> Columns:
@@ -97,19 +156,21 @@ def _with_remembered(table: Table, task: Task, given: Columns, before: Columns) 
         given.text or (before.text if _present(table, before.text) else ()),
         given.label or _present(table, before.label) or _present(table, ["answer"] * (task == "choice")),
         given.id or if_present(before.id),
-        before.separator if given.separator is None else given.separator,
-        given.query or (if_present(before.query) if task in ("pair", "choice") else None),
-        given.options or options,
+        query=given.query or (if_present(before.query) if task in ("pair", "choice") else None),
+        options=given.options or options,
     )
 
 
-def _read_rows(table: Table, roles: Roles, asked: Asked, separator: str | None, known: Labels | None) -> Corpus:
-    ids, rows = _read_ids(table, roles.id) if roles.id else None, table
+def _read_rows(
+    table: Table, roles: Roles, asked: Asked, separator: str | None, known: Labels | None
+) -> tuple[Corpus, list[int]]:
+    """With the row of the table that each document starts in."""
+    ids, rows, firsts = _read_ids(table, roles.id) if roles.id else None, table, [*range(len(table.lines))]
     if asked.task == "segments":
         rows, roles, counts, ids = row_per_segment(table, roles, ids)
     elif repeats := len(ids or ()) - len(set(ids or ())):
-        log.warning(f"{table.path}: {repeats:,} row(s) repeat an earlier id. All of them are kept.")
-    documents: list[Any] = _read_documents(rows, roles.text)
+        log.warning(f"{table.name}: {repeats:,} row(s) repeat an earlier id. All of them are kept.")
+    documents: list[Any] = read_documents(rows, roles.text)
     labels: Sequence[Any] | None = None
     if asked.columns:
         documents = asked.of(table, documents)
@@ -120,15 +181,16 @@ def _read_rows(table: Table, roles: Roles, asked: Asked, separator: str | None, 
     if asked.task == "segments":
         spans = [*starmap(slice, pairwise(accumulate(counts, initial=0)))]
         documents = [[segment.text for segment in documents[span]] for span in spans]
+        firsts = firsts if len(firsts) == len(spans) else [span.start for span in spans]
         labels, table = labels and [labels[s] for s in spans], replace(rows, lines=[rows.lines[s.start] for s in spans])
     try:
         corpus = corpus_for(asked.task, documents, labels, ids)
     except InputError as error:
-        raise InputError(f"{table.path}: {error}") from error
-    _report_rows(table, np.array([is_blank(document.text) for document in corpus.documents]), "have no text")
+        raise InputError(f"{table.name}: {error}") from error
+    _report_rows(table, np.array([is_blank(document.text) for document in corpus.documents]), "have no text", ids)
     if roles.label:
-        _report_rows(table, ~corpus.labelled, "are not labelled")
-    return corpus
+        _report_rows(table, ~corpus.labelled, "are not labelled", ids)
+    return corpus, firsts
 
 
 def _present(table: Table, names: Sequence[str]) -> list[str]:
@@ -136,64 +198,19 @@ def _present(table: Table, names: Sequence[str]) -> list[str]:
     return [name for name in names if key_of(name) in keys]
 
 
-def read_table(path: Path, expected: Collection[str]) -> Table:
-    (table,) = _reader(path)(path, expected, None)
-    return table
-
-
-def _reader(path: Path) -> Callable[[Path, Collection[str], int | None], Iterator[Table]]:
-    formats = f"a {', '.join(_READERS)} file, which may be compressed as .gz or .xz"
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give {formats}.")
-        path.stat()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if format_of(path) not in _READERS:
-        raise InputError(f"{path} is not in a format that can be read. Save it as {formats}.")
-    return _READERS[format_of(path)]
-
-
-def _read_documents(table: Table, columns: list[Column]) -> list[Document]:
-    documents = []
-    for row, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        try:
-            documents.append(_join(cells))
-        except InputError as error:
-            raise table.mistake(row, str(error)) from error
-    return documents
-
-
-def _join(cells: tuple[Any, ...]) -> Document:
-    """One document from a row's text cells, each a paragraph. Segments that the caller gave are kept."""
-    parts = [as_document(cell, "The text") for cell in cells]
-    if len(parts) == 1:
-        return parts[0]
-    filled = [(cell, part) for cell, part in zip(cells, parts, strict=True) if not part.is_empty]
-    if not any(isinstance(cell, list) for cell in cells):
-        return Document("\n\n".join(part.text for _, part in filled))
-    return Document.from_segments([s for cell, _ in filled for s in (cell if isinstance(cell, list) else [cell])])
-
-
 def _read_ids(table: Table, column: Column) -> list[Id]:
     ids: list[Id] = []
     for row, cell in enumerate(column.cells):
         if isinstance(cell, list | dict):
             raise table.mistake(row, f"The id is a {type(cell).__name__}. Give a string or a number.")
-        ids.append(cell if type(cell) is int else "" if cell is None else name_of(cell).strip())
+        spelt = "" if cell is None else name_of(cell) if isinstance(cell, bool | float) else cell
+        ids.append(cell if type(cell) is int else str(spelt).strip())
     return ids
 
 
-def _report_rows(table: Table, rows: Bools, what: str) -> None:
+def _report_rows(table: Table, rows: Bools, what: str, ids: Sequence[Id] | None) -> None:
     if rows.any():
-        first = table.lines[int(rows.argmax())]
-        log.info(f"{table.path}: {rows.sum():,} of {len(rows):,} rows {what}, the first on line {first}.")
-
-
-def _warn_of_lookalikes(path: Path, labels: Labels) -> None:
-    """`Tax` and `tax.` are probably one label, but only the user can say."""
-    spellings = defaultdict(list)
-    for name in labels.names:
-        spellings[key_of(unicodedata.normalize("NFKC", name)).removesuffix(".0").rstrip(".")].append(name)
-    if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
-        log.warning(f"{path}: {listing(alike)} count as different labels. Spell each label one way.")
+        first = int(rows.argmax())
+        place = f"being {ids[first]!r}" if ids and table.unit == "file" else f"on {table.unit} {table.lines[first]}"
+        kind = "files" if table.unit == "file" else "rows"
+        log.info(f"{table.name}: {rows.sum():,} of {len(rows):,} {kind} {what}, the first {place}.")

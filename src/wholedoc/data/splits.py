@@ -10,6 +10,7 @@ import numpy as np
 from wholedoc.core.arrays import Bools, Ints
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
+from wholedoc.data.holding_out import rows_of_folds, rows_to_hold_out
 
 MOST_HELD_OUT = 2000
 ENOUGH_HELD_OUT = 200
@@ -36,8 +37,8 @@ class Split:
 
     @property
     def cross_validates(self) -> bool:
-        """Whether so few are held out that a quick model should hold each document out in turn."""
-        return self.refit and 0 < len(self.valid) < self.wanted
+        """Whether so few are held out that a quick model should hold each out in turn, and no date forbids it."""
+        return self.refit and self.train.dates is None and 0 < len(self.valid) < self.wanted
 
     def is_enough(self, scored: int) -> bool:
         """Whether a model that had time to score only so many held-out documents can be trusted."""
@@ -45,8 +46,9 @@ class Split:
 
     def turns(self, seed: int) -> list[Ints]:
         """The rows of `labelled` for a quick model to hold out, one part after another."""
-        parts = folds(self.labelled, seed) if self.cross_validates else [np.arange(len(self.valid))]
-        return [np.sort(part) for part in parts if len(part)]
+        if self.cross_validates:
+            return self.once((folds, seed), lambda: [part for part in folds(self.labelled, seed) if len(part)])
+        return [np.arange(len(self.valid))] if len(self.valid) else []
 
     def sample(self, seed: int, documents: int) -> "Split":
         """With only that many to train on."""
@@ -67,17 +69,14 @@ class Split:
 def hold_out(corpus: Corpus, seed: int) -> Split:
     """A tenth of the documents, or up to a fifth of a small corpus, with labels in proportion."""
     size = min(max(len(corpus) / 10, min(len(corpus) / 5, ENOUGH_HELD_OUT)), MOST_HELD_OUT)
-    share = size / len(corpus)
-    rows = _by_rarest_label(corpus, seed)[np.arange(0.5 / share, len(corpus), 1 / share).astype(int)]
-    rows = _whole_texts(corpus, rows, seed) if corpus.task in ("pair", "choice") else _spared(corpus, rows)
-    held_out = np.isin(np.arange(len(corpus)), rows) & (len(corpus) >= FEWEST_TO_SPLIT)
+    rows = rows_to_hold_out(corpus, size, seed) if len(corpus) >= FEWEST_TO_SPLIT else np.zeros(0, int)
+    held_out = np.isin(np.arange(len(corpus)), rows)
     return Split(corpus.select(~held_out), corpus.select(held_out), refit=True)
 
 
 def folds(corpus: Corpus, seed: int) -> list[Ints]:
-    """The rows to hold out in turn, with labels in proportion."""
-    order = _by_rarest_label(corpus, seed)
-    return [_spared(corpus, order[fold::FOLDS]) for fold in range(FOLDS)]
+    """The rows to hold out in turn."""
+    return rows_of_folds(corpus, FOLDS, seed)
 
 
 def interleaved_folds(rows: int) -> list[Bools]:
@@ -91,39 +90,3 @@ def every_label_first(corpus: Corpus, rng: np.random.Generator) -> Ints:
     places, labels = corpus.document_targets[order].nonzero()
     early = np.isin(np.arange(len(order)), places[np.unique(labels, return_index=True)[1]])
     return np.concatenate([order[early], order[~early]])
-
-
-def _whole_texts(corpus: Corpus, rows: Ints, seed: int) -> Ints:
-    """About as many rows, with all that is asked about each of their texts. With very few texts, just those rows."""
-    numbers: dict[object, int] = {}
-    texts = np.array([numbers.setdefault(d.text or row, len(numbers)) for row, d in enumerate(corpus.documents)])
-    if not FEWEST_TO_SPLIT <= len(numbers) < len(corpus):
-        return _spared(corpus, rows)
-    order = np.random.default_rng(seed).permutation(len(numbers))
-    enough = order[: max(np.searchsorted(np.cumsum(np.bincount(texts)[order]), len(rows), "right"), 1)]
-    wanted = np.flatnonzero(np.isin(texts, enough))
-    needed = texts[np.setdiff1d(wanted, _spared(corpus, wanted))]
-    return wanted[~np.isin(texts[wanted], needed)]
-
-
-def _by_rarest_label(corpus: Corpus, seed: int) -> Ints:
-    """A shuffle that is then sorted by rarest label, so that evenly spaced rows of it are a fair sample."""
-    counts, label_sets = _label_sets(corpus)
-    rarest = np.array([labels[counts[labels].argmin()] if len(labels) else -1 for labels in label_sets])
-    return np.lexsort((np.random.default_rng(seed).permutation(len(corpus)), rarest))
-
-
-def _spared(corpus: Corpus, rows: Ints) -> Ints:
-    """Those of `rows` that can go without any label losing its last example."""
-    (remaining, label_sets), spared = _label_sets(corpus), []
-    for row in rows:
-        if (remaining[label_sets[row]] > 1).all():
-            remaining[label_sets[row]] -= 1
-            spared.append(row)
-    return np.array(spared, dtype=int)
-
-
-def _label_sets(corpus: Corpus) -> tuple[Ints, list[Ints]]:
-    """How many documents have each label, and each document's labels."""
-    targets = corpus.document_targets
-    return np.bincount(targets.indices, minlength=len(corpus.labels)), np.split(targets.indices, targets.indptr[1:-1])

@@ -12,7 +12,7 @@ from wholedoc.core.errors import InputError, listing
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import document_for
-from wholedoc.data.columns import Roles, check_complete, named
+from wholedoc.data.columns import Roles, check_complete, named, same_columns
 from wholedoc.data.label_lists import parse_list
 from wholedoc.data.table import Column, Table, is_blank, key_of
 
@@ -57,14 +57,19 @@ class Asked:
         if not (found.options if task == "choice" else found.query):
             what, flag = ("options", "--option") if task == "choice" else ("hypothesis", "--hypothesis")
             names = listing(column.name for column in table.columns)
-            raise InputError(f"{table.path}: none of {names} seems to hold the {what}. Name it with {flag}.")
+            raise InputError(f"{table.name}: none of {names} seems to hold the {what}. Name it with {flag}.")
         check_complete(table, found.columns)
-        log.info(f"{table.path}: what is asked is in {listing(column.name for column in found.columns)}")
+        log.info(f"{table.name}: what is asked is in {listing(column.name for column in found.columns)}")
         return found
 
     @property
     def columns(self) -> list[Column]:
         return [column for column in (self.query, *self.options) if column]
+
+    def within(self, table: Table) -> "Asked":
+        """The same columns of that piece of the source."""
+        query = self.query and same_columns(table, [self.query])[0]
+        return replace(self, query=query, options=same_columns(table, self.options))
 
     def of(self, table: Table, documents: list[Document]) -> list[Document]:
         asked = []
@@ -104,7 +109,7 @@ def row_per_segment(table: Table, roles: Roles, ids: Sequence[Id] | None) -> tup
     if not any(isinstance(cell, list) for column in roles.text for cell in column.cells):
         return table, roles, *_runs_of(table, ids)
     if len(roles.text) > 1:
-        raise InputError(f"{table.path}: lists of segments must be in one column. Give --text once.")
+        raise InputError(f"{table.name}: lists of segments must be in one column. Give --text once.")
     lists = [cell if isinstance(cell, list) and cell else [cell or None] for cell in roles.text[0].cells]
     counts = [*map(len, lists)]
 
@@ -125,7 +130,7 @@ def row_per_segment(table: Table, roles: Roles, ids: Sequence[Id] | None) -> tup
 def _runs_of(table: Table, ids: Sequence[Id] | None) -> tuple[list[int], list[Id]]:
     if ids is None or len(set(ids)) == len(ids) > 1:
         raise InputError(
-            f"{table.path}: no two rows share an id, and no text is a list of segments. For --task segments, "
+            f"{table.name}: no two rows share an id, and no text is a list of segments. For --task segments, "
             "give a row for each segment, and name the column that says which document it is in with --id."
         )
     counts: dict[Id, int] = {}

@@ -3,13 +3,13 @@
 from collections.abc import Container, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
 from wholedoc.core.arrays import Floats
 from wholedoc.core.errors import InputError
-from wholedoc.data.files import format_of, streaming
+from wholedoc.data.files import File
 
 MAX_WIDTH = 4096
 
@@ -26,9 +26,9 @@ def check_word_vectors(path: Path) -> None:
 
 def read_word_vectors(path: Path, first: int, also: Container[str] = ()) -> dict[str, Floats]:
     """The `first` words, and later ones that are in `also`, in lower case. Of `The` and `the`, the earlier counts."""
-    binary = format_of(path) == ".bin"
+    binary = (file := File.at(path)).format == ".bin"
     vectors: dict[str, Floats] = {}
-    with streaming(path) as stream:
+    with file.streaming() as stream:
         try:
             width, entries = _binary_entries(stream) if binary else _text_entries(stream)
             if not 1 < width <= MAX_WIDTH:
@@ -54,7 +54,7 @@ def _vector(word: str, numbers: bytes, width: int, binary: bool) -> Floats:
     return vector
 
 
-def _text_entries(stream: BinaryIO) -> tuple[int, Iterator[Entry]]:
+def _text_entries(stream: IO[bytes]) -> tuple[int, Iterator[Entry]]:
     lines = (line for line in iter(lambda: stream.readline(_LONGEST_ENTRY), b"") if not line.isspace())
     opening = next(lines, b"").removeprefix(b"\xef\xbb\xbf").split()
     has_header = len(opening) == 2 and all(field.isdigit() for field in opening)  # word2vec's count and width
@@ -70,7 +70,7 @@ def _text_entries(stream: BinaryIO) -> tuple[int, Iterator[Entry]]:
     return width, entries()
 
 
-def _binary_entries(stream: BinaryIO) -> tuple[int, Iterator[Entry]]:
+def _binary_entries(stream: IO[bytes]) -> tuple[int, Iterator[Entry]]:
     header = stream.readline(100).split()
     if len(header) != 2 or not all(field.isdigit() for field in header):
         raise ValueError("it does not start with a count and a width")

@@ -1,14 +1,11 @@
-"""Predictions and embeddings to a file or a stream."""
+"""Predictions and embeddings to a file or a stream, a piece at a time."""
 
-import csv
 import io
 import json
 import os
-import re
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -16,51 +13,19 @@ from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import name_of
 from wholedoc.core.predictions import Predictions
-from wholedoc.data.files import format_of, replacing
+from wholedoc.data.files import COMPRESSIONS, ending_of, replacing
+from wholedoc.data.formats.table_writers import TABLE_WRITERS, Cells
 
-_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_JSON_LINES = ".jsonl", ".ndjson"
+_PACKED = ".xlsx", ".parquet"  # which compress themselves
 
+FORMATS = *TABLE_WRITERS, *_JSON_LINES, ".json"
+EMBEDDING_FORMATS = ".npz", ".npy", *FORMATS
 
-def write_json_lines(results: Predictions | Embeddings, stream: TextIO) -> None:
-    stream.writelines(json.dumps(record) + "\n" for record in results.records())
-
-
-def _write_delimited(predictions: Predictions, stream: TextIO, delimiter: str) -> None:
-    labels = predictions.labels
-    notes = {"empty": predictions.empty, "unread_characters": predictions.unread}
-    notes = {name: values for name, values in notes.items() if values.any()}
-    writer = csv.writer(stream, delimiter=delimiter)
-    scores = [f"score_{name}" for name in labels.names]
-    places = {} if predictions.segments is None else {"segment": predictions.segments}
-    answer = ["labels" if labels.multi_label else "label", *["option"] * bool(predictions.options)]
-    writer.writerow(["id", *places, *answer, *scores, *notes])
-    for row, identifier in enumerate(predictions.ids):
-        chosen = [name_of(label) for label in predictions.labels_of(row)]
-        # A JSON list reads back as the same set, whatever marks the labels contain and however few they are.
-        cell = json.dumps(chosen, ensure_ascii=False) if labels.multi_label else chosen[0]
-        flags = [name_of(values[row].item()) for values in notes.values()]
-        cells = identifier, *(numbers[row] for numbers in places.values()), cell, predictions.option_of(row)
-        writer.writerow([*(_as_text(str(c)) for c in cells if c is not None), *predictions.probabilities[row], *flags])
+Results = Predictions | Embeddings
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. An apostrophe stops that."""
-    is_formula = cell.lstrip().startswith(("=", "+", "@", "-")) and not _SIGNED_NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
-
-
-_WRITERS: dict[str, Callable[[Predictions, TextIO], None]] = {
-    ".csv": partial(_write_delimited, delimiter=","),
-    ".tsv": partial(_write_delimited, delimiter="\t"),
-    ".jsonl": write_json_lines,
-    ".ndjson": write_json_lines,
-}
-
-
-EMBEDDING_FORMATS = ".npz", ".npy", *_WRITERS
-
-
-def check_output(path: Path, formats: Collection[str] = _WRITERS, source: Path | None = None) -> None:
+def check_output(path: Path, formats: Collection[str] = FORMATS, source: Path | None = None) -> None:
     """Fails now, before any work is done, if the results for `source` could not be written to `path`."""
     try:
         is_folder, has_folder = path.is_dir(), path.parent.is_dir()
@@ -68,10 +33,11 @@ def check_output(path: Path, formats: Collection[str] = _WRITERS, source: Path |
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
     if is_folder:
         raise InputError(f"{path} is a folder. Give a file name, such as {path / 'predictions.csv'}.")
-    if format_of(path) not in formats:
+    format, compression = ending_of(path)
+    if format not in formats or (compression and format in _PACKED):
         raise InputError(
-            f"{path} is not in a format that can be written. "
-            f"End its name in one of {', '.join(formats)}, and add .gz or .xz to compress it."
+            f"{path} is not in a format that can be written. End its name in one of {', '.join(formats)}. "
+            f"Text can be compressed, with one of {', '.join(COMPRESSIONS)} after that."
         )
     if not has_folder:
         raise InputError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
@@ -81,34 +47,53 @@ def check_output(path: Path, formats: Collection[str] = _WRITERS, source: Path |
         raise InputError(f"{path} is the input, and would be lost. Choose another name for the output.")
 
 
-def write_predictions(predictions: Predictions, path: Path) -> None:
+def write_json_lines(pieces: Iterable[Results], stream: TextIO) -> None:
+    stream.writelines(json.dumps(record) + "\n" for piece in pieces for record in piece.records())
+
+
+def write_results(pieces: Iterable[Results], path: Path) -> None:
     """In the format that the extension names. The file appears whole or not at all."""
-    check_output(path)
-    with replacing(path) as stream:
-        _WRITERS[format_of(path)](predictions, stream)
-
-
-def write_embeddings(embeddings: Embeddings, path: Path) -> None:
-    check_output(path, EMBEDDING_FORMATS)
-    kind, vectors = format_of(path), embeddings.vectors
-    spans = {} if embeddings.spans is None else dict(zip(("start", "end"), embeddings.spans.T, strict=True))
-    with replacing(path, binary=kind not in _WRITERS) as stream:
-        if kind == ".npy":
-            np.save(stream, vectors)
-        elif kind == ".npz":
-            ids, archive = np.array(embeddings.ids), io.BytesIO()  # a zip file seeks, which a compressed stream cannot
-            np.savez(
-                archive,
-                allow_pickle=False,
-                id=ids if ids.dtype.kind == "i" else np.array([*map(str, embeddings.ids)]),
-                vector=vectors,
-                **spans,
-            )
-            stream.write(archive.getbuffer())
-        elif kind in (".csv", ".tsv"):
-            writer = csv.writer(stream, delimiter="," if kind == ".csv" else "\t")
-            writer.writerow(["id", *spans, *(f"vector_{n}" for n in range(vectors.shape[1]))])
-            for identifier, *span, vector in zip(embeddings.ids, *spans.values(), vectors, strict=True):
-                writer.writerow([_as_text(str(identifier)), *span, *vector])
+    format = ending_of(path)[0]
+    with replacing(path, binary=format in (*_PACKED, ".npy", ".npz")) as stream:
+        if format in TABLE_WRITERS:
+            TABLE_WRITERS[format](map(_columns, pieces), stream)
+        elif format in _JSON_LINES:
+            write_json_lines(pieces, stream)
+        elif format == ".json":
+            records = (record for piece in pieces for record in piece.records())
+            stream.writelines(f"{',' if n else '['}\n{json.dumps(record)}" for n, record in enumerate(records))
+            stream.write("\n]\n")
         else:
-            write_json_lines(embeddings, stream)
+            _write_arrays([piece for piece in pieces if isinstance(piece, Embeddings)], stream, format)
+
+
+def _columns(results: Results) -> Cells:
+    if isinstance(results, Embeddings):
+        return {"id": results.ids, **_spans(results), **{f"vector_{n}": v for n, v in enumerate(results.vectors.T)}}
+    labels, rows = results.labels, range(len(results))
+    columns: Cells = {"id": results.ids} | ({} if results.segments is None else {"segment": results.segments})
+    if labels.multi_label:
+        columns["labels"] = [[*map(name_of, results.labels_of(row))] for row in rows]
+    else:
+        values = labels.values if len({*map(type, labels.values)}) == 1 else labels.names
+        columns["label"] = [values[column] for column in results.chosen.argmax(axis=1).tolist()]
+    if results.options:
+        columns["option"] = [*map(results.option_of, rows)]
+    columns |= {f"score_{name}": scores for name, scores in zip(labels.names, results.probabilities.T, strict=True)}
+    return columns | {"empty": results.empty} | ({"unread_characters": results.unread} if results.capped else {})
+
+
+def _spans(embeddings: Embeddings) -> Cells:
+    return {} if embeddings.spans is None else dict(zip(("start", "end"), embeddings.spans.T, strict=True))
+
+
+def _write_arrays(pieces: list[Embeddings], stream: Any, format: str) -> None:
+    vectors, ids = np.concatenate([piece.vectors for piece in pieces]), [id for piece in pieces for id in piece.ids]
+    if format == ".npy":
+        np.save(stream, vectors)
+        return
+    spans = {name: np.concatenate([_spans(piece)[name] for piece in pieces]) for name in _spans(pieces[0])}
+    archive = io.BytesIO()  # a zip file seeks, which a compressed stream cannot
+    ids_array = np.array(ids) if np.array(ids).dtype.kind == "i" else np.array([*map(str, ids)])
+    np.savez(archive, allow_pickle=False, id=ids_array, vector=vectors, **spans)
+    stream.write(archive.getbuffer())

@@ -15,6 +15,10 @@ _ANSWERS = {
     "pair": "each pair of a document and a hypothesis {} of {:,} labels",
     "choice": "the number of the option that best fits a document",
 }
+_FINGERPRINTS = (
+    "`seen.safetensors` has a hash of each training document, so that `evaluate` can tell them from new ones. Whoever "
+    "has a document, or can guess it exactly, can tell as much. The model works without that file.\n"
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Summary:
         return f"The model is constant: it gives every document the same answer. {result}" if self.constant else result
 
 
-def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str) -> str:
+def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str, fingerprints: bool) -> str:
     too_rare = set(summary.too_rare)
     # Quoted and indented as code, so that no label can turn into Markdown or HTML.
     rows = [
@@ -98,5 +102,6 @@ def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str) -> s
             *rows,
             "\n## What the folder holds\n",
             f"It holds {contents}. It holds no training document, and no code.\n",
+            *[_FINGERPRINTS] * fingerprints,
         ]
     )

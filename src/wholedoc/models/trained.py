@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from safetensors.numpy import load_file
 
-from wholedoc.core.arrays import Floats
+from wholedoc.core.arrays import Bools, Floats
 from wholedoc.core.corpus import Columns, Corpus
 from wholedoc.core.errors import InputError
-from wholedoc.core.folder import new_folder, read_manifest, reading
+from wholedoc.core.folder import check_intact, new_folder, read_manifest, reading, write_arrays
 from wholedoc.core.label_graph import LABEL_GRAPH, LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import Plan
@@ -20,9 +21,12 @@ from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import option_numbers
+from wholedoc.data.copies import Prints, fingerprints
 from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Model, Rounded, family_of, within_cap
 from wholedoc.models.card import Summary, model_card
+
+_SEEN = "seen.safetensors"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class TrainedModel:
     summary: Summary
     columns: Columns
     plan: Plan | None
+    seen: Prints | None  # of the training documents, sorted
     # For close calls: the model in ever finer formats, each with the margin under which a document goes on to it.
     finer: Sequence[tuple[float, Model]] = ()
 
@@ -68,7 +73,11 @@ class TrainedModel:
             (corpus.lengths - readable.lengths)[owners],
             np.arange(len(owners)) - np.searchsorted(owners, owners) if self.spec.task == "segments" else None,
             [document.options for document in corpus.documents] if self.spec.task == "choice" else None,
+            self.spec.max_tokens is not None,
         )
+
+    def trained_on(self, corpus: Corpus) -> Bools:
+        return np.isin(prints_of(corpus), [] if self.seen is None else self.seen) & ~corpus.empty
 
     def _scores(self, corpus: Corpus, labels: int) -> Floats:
         scores = self.model.scores(corpus.documents)[:, :labels]
@@ -92,7 +101,9 @@ class TrainedModel:
             self.model.save(draft)
             if self.plan:
                 self.plan.save(draft)
-            card = model_card(self.spec, self.labels, self.summary, self.model.contents)
+            if self.seen is not None:
+                write_arrays(draft / _SEEN, {"fingerprints": self.seen})
+            card = model_card(self.spec, self.labels, self.summary, self.model.contents, self.seen is not None)
             (draft / "README.md").write_text(card, encoding="utf-8")
 
     @classmethod
@@ -106,7 +117,14 @@ class TrainedModel:
             columns, plan = Columns(**manifest["columns"]), None
             with suppress(InputError):  # predicting needs none
                 plan = Plan.load(folder)
-            return cls(spec, labels, model, rule, summary, columns, plan).in_fastest_safe_format()
+            seen = load_file(folder / _SEEN)["fingerprints"] if (folder / _SEEN).exists() else None
+            return cls(spec, labels, model, rule, summary, columns, plan, seen).in_fastest_safe_format()
+
+
+def prints_of(corpus: Corpus) -> Prints:
+    return fingerprints(
+        [f"{d.text}\0{d.query}\0{sorted(d.options)}" if d.query or d.options else d.text for d in corpus.documents]
+    )
 
 
 def saved_label_graph(folder: Path) -> LabelGraph:
@@ -122,6 +140,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     manifest = read_manifest(folder)
     if "pretraining" in manifest:
         raise InputError(f"{folder} is an encoder, and has no labels yet. Give it to `wholedoc train` as --encoder.")
+    check_intact(folder, manifest)
     return manifest
 
 

@@ -1,5 +1,7 @@
 """Any encoder that `transformers` runs, such as Longformer, ModernBERT, MPNet or DeBERTa, as one of ours."""
 
+import re
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
@@ -18,6 +20,8 @@ from wholedoc.nn.encoder import HatConfig, TransformerEncoder, sharing_weights
 from wholedoc.nn.groups import Groups
 from wholedoc.nn.pooling import masked_mean
 
+_NAMES_CODE = re.compile("implementation|auto_map|quantization|kernel_config|transformers_weights|^model_type$")
+
 
 class AdaptedEncoder(TransformerEncoder):
     """Its layers read each segment alone or, with a `window`, as many consecutive segments as fit in one.
@@ -29,8 +33,9 @@ class AdaptedEncoder(TransformerEncoder):
         transformers = imported_transformers()
         # The S blocks are inside `theirs`, and only keep their places here.
         super().__init__(config, [config.block(n) if k == "D" else nn.Identity() for n, k in enumerate(config.kinds)])
-        theirs = transformers.AutoConfig.for_model(**config.adapted or {})
-        self.theirs = transformers.AutoModel.from_config(theirs, dtype=torch.float32).eval()
+        if (theirs := their_config(config.adapted or {})) is None:
+            raise ValueError("its model_type is no encoder")
+        self.theirs = transformers.AutoModel.from_config(theirs, dtype=torch.float32, trust_remote_code=False).eval()
         self._narrowed: dict[int, nn.Module] = {}
 
     def train(self, mode: bool = True) -> Self:
@@ -87,6 +92,17 @@ class AdaptedEncoder(TransformerEncoder):
                 layer.attention.self.one_sided_attn_window_size = reach
             self._narrowed[reach] = narrow
         return self._narrowed[reach]
+
+
+def their_config(saved: Mapping[str, Any]) -> Any:
+    """None unless it is of a text encoder. Settings that would have transformers fetch or run code are dropped."""
+    transformers = imported_transformers()
+    kinds, name = transformers.CONFIG_MAPPING, saved.get("model_type")  # which is lazy, and whose `get` finds nothing
+    kind = name in kinds and kinds[name]
+    if not kind or kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING or kind.sub_configs:
+        return None
+    config = kind(**{key: value for key, value in saved.items() if not _NAMES_CODE.search(key)})
+    return None if getattr(config, "is_encoder_decoder", False) else config
 
 
 def imported_transformers() -> ModuleType:

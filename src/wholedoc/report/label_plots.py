@@ -9,6 +9,7 @@ from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.errors import InputError
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import log
+from wholedoc.data.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,11 +24,12 @@ def write_label_graph(graph: LabelGraph, folder: Path, overwrite: bool = False) 
     arrays, heat_map, vectors = paths = [folder / name for name in _FILES]
     if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
         raise InputError(f"{taken} exists. Choose another folder, or replace it with --overwrite.")
-    folder.mkdir(parents=True, exist_ok=True)
-    np.savez(arrays, allow_pickle=False, names=graph.names, **graph.arrays)
+    with replacing(arrays, binary=True) as stream:
+        np.savez(stream, allow_pickle=False, names=graph.names, **graph.arrays)
     log.info(f"Wrote {arrays}.")
     for path, plot in (heat_map, plot_adjacency), (vectors, plot_label_vectors):
-        plot(graph).savefig(path)
+        with replacing(path, binary=True) as stream:
+            plot(graph).savefig(stream, format="png")
         log.info(f"Wrote {path}.")
 
 

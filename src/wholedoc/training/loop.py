@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, log, progress
 from wholedoc.metrics.decisions import Validation
 from wholedoc.training.runtime import Runtime
+from wholedoc.training.saved_state import Saver, State
 
 Rates = list[tuple[float, Sequence[Tensor]]]  # peak learning rates, and what is trained at each
 Losses = Callable[[Ints], Iterator[Tensor]]  # as `Objective.losses`
@@ -45,91 +47,152 @@ class Schedule:
     seconds: float = math.inf  # until the last validation starts
 
 
+@dataclass
+class Position:
+    """How far a loop has come."""
+
+    steps: int = 0
+    looks: int = 0  # at the clock
+    next_look: int = 1
+    order: Tensor = field(default_factory=Tensor)  # of this epoch's examples
+    best: State | None = None  # the best validation, unless that is still the one before training
+    kept: list[Tensor] = field(default_factory=list)  # the parameters that it was of
+    stale: int = 0  # validations since
+    tally: list[int] = field(default_factory=list)  # the caller's own
+    finished: bool = False
+
+    def best_or(self, start: Validation) -> Validation:
+        return Validation(**self.best | {"scores": self.best["scores"].numpy()}) if self.best else start
+
+
 def optimise(
     objective: Objective,
     schedule: Schedule,
-    best: Validation,
+    start: Validation,
     runtime: Runtime,
     rng: np.random.Generator,
+    tally: list[int] | None = None,
 ) -> Validation:
-    """Trains, and leaves the parameters at their best, which may be as they came: `best` is how those do."""
-    stepper = Stepper(schedule, runtime)
-    result, kept, stale = best, stepper.snapshot(), 0
-    for epoch in _epochs(objective.losses, len(objective), schedule, stepper, rng):
+    """Trains, and leaves the parameters at their best, which may be as they came: `start` is how those do.
+
+    `tally` is any list that the objective adds to. A resumed run gets it back along with the rest of its state.
+    """
+    clock, stepper = Deadline(schedule.seconds), Stepper(schedule, runtime)
+    saver, at = Saver(schedule.name, rng, runtime.device), Position(kept=stepper.snapshot())
+    if saved := saver.restored():
+        at = Position(**saved["position"])
+        stepper.load(saved["stepper"])
+    if tally is not None:
+        tally[:], at.tally = at.tally, tally
+
+    def checkpoint() -> None:
+        saver.now_and_then(lambda: {"position": vars(at), "stepper": stepper.state()})
+
+    result = start
+    for epoch in _epochs(objective.losses, len(objective), schedule, stepper, rng, clock, at, checkpoint):
         result = objective.validate()
         log.debug(f"{schedule.name}, epoch {epoch}: score {result.score:.3f}, log loss {result.loss:.4f}")
-        if result.improves_on(best):
-            best, kept, stale = result, stepper.snapshot(), 0
-        elif (stale := stale + 1) == schedule.patience:
+        if result.improves_on(at.best_or(start)):
+            at.best = {"score": float(result.score), "loss": float(result.loss), "constant": result.constant}
+            at.best["scores"], at.kept, at.stale = torch.from_numpy(result.scores), stepper.snapshot(), 0
+        else:
+            at.stale += 1
+        if at.stale == schedule.patience:
             break
-    if result.constant and not best.constant:
+    if result.constant and not at.best_or(start).constant and not at.finished:
         log.warning(f"{schedule.name} ended in a constant model, which is discarded. Try a lower --learning-rate.")
-    stepper.restore(kept)
-    return best
+    stepper.restore(at.kept)
+    if not at.finished:
+        saver.at_the_end({"position": vars(at) | {"finished": True}, "stepper": None})
+    return at.best_or(start)
 
 
 def run_through(losses: Losses, examples: int, schedule: Schedule, runtime: Runtime, rng: np.random.Generator) -> None:
     """Trains to the end of the schedule, with no example held out to stop it."""
-    list(_epochs(losses, examples, schedule, Stepper(schedule, runtime), rng))
+    list(_epochs(losses, examples, schedule, Stepper(schedule, runtime), rng, Deadline(schedule.seconds), Position()))
 
 
 def _epochs(
-    losses: Losses, examples: int, schedule: Schedule, stepper: "Stepper", rng: np.random.Generator
+    losses: Losses,
+    examples: int,
+    schedule: Schedule,
+    stepper: "Stepper",
+    rng: np.random.Generator,
+    clock: Deadline,
+    at: Position,
+    before_each_step: Callable[[], None] = lambda: None,
 ) -> Iterator[int]:
     """Yields when it is time to validate. Now and then the steps are cut to what the clock allows, and the rate
     follows them, so that a run that is short of time still ends annealed."""
-    clock = Deadline(schedule.seconds)
-    per_epoch = math.ceil(examples / schedule.batch_size)
+    per_epoch, look = math.ceil(examples / schedule.batch_size), partial(by_clock, f"{schedule.name}: steps")
     total = wanted = per_epoch * schedule.epochs
-    steps, next_look = 0, 1
+    for _ in range(at.looks):  # that a resumed run has had
+        total = look(wanted)
+    pace, first, batches = Deadline(), at.steps, np.array_split(at.order.numpy(), per_epoch)
     with progress(schedule.name) as advance:
-        for epoch in range(1, schedule.epochs + 1):
-            for rows in np.array_split(rng.permutation(examples), per_epoch):
-                done = (steps + 0.5) / total
-                stepper.step(losses(rows), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
-                steps += 1
-                advance(done)
-                if stepper.bad_steps >= min(MOST_BAD_STEPS, wanted):
-                    log.warning(f"{schedule.name} stopped: the loss is not finite. Try a lower --learning-rate.")
-                    yield epoch  # the steps before may have been good ones
-                    return
-                if steps == next_look:
-                    affordable = steps * (1 + clock.left / max(clock.elapsed, 1e-9))
-                    total = by_clock(f"{schedule.name}: steps", min(affordable, wanted))
-                    next_look += max(min(steps, (total - steps) // 2), 1)
-                if steps >= total:
-                    break
-            if steps < per_epoch:
-                log.warning(f"{schedule.name}: there was time for {100 * steps // per_epoch}% of the examples.")
-            if steps >= total or (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0:
-                yield epoch
-            if steps >= total:
+        while at.steps < total and not at.finished:
+            before_each_step()
+            if (place := at.steps % per_epoch) == 0:
+                at.order = torch.from_numpy(rng.permutation(examples))
+                batches = np.array_split(at.order.numpy(), per_epoch)
+            epoch, done = at.steps // per_epoch + 1, (at.steps + 0.5) / total
+            stepper.step(partial(losses, batches[place]), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
+            at.steps += 1
+            advance(done)
+            if stepper.bad_steps >= min(MOST_BAD_STEPS, wanted):
+                log.warning(f"{schedule.name} stopped: the loss is not finite. Try a lower --learning-rate.")
+                yield epoch  # the steps before may have been good ones
                 return
+            if at.steps == at.next_look:
+                total = look(min(at.steps + (at.steps - first) * clock.left / max(pace.elapsed, 1e-9), wanted))
+                at.looks, at.next_look = at.looks + 1, at.steps + max(min(at.steps, (total - at.steps) // 2), 1)
+            if total <= at.steps < per_epoch:
+                log.warning(f"{schedule.name}: there was time for {100 * at.steps // per_epoch}% of the examples.")
+            due = (schedule.epochs - epoch) % math.ceil(schedule.epochs / MOST_VALIDATIONS) == 0
+            if at.steps >= total or (due and place == per_epoch - 1):
+                yield epoch
 
 
 class Stepper:
     """AdamW with clipping. A step whose gradient is not finite changes nothing."""
 
     def __init__(self, schedule: Schedule, runtime: Runtime) -> None:
-        groups = [{"params": group, "peak": rate} for rate, group in schedule.rates if group]
+        groups = [{"params": group, "peak": float(rate)} for rate, group in schedule.rates if group]
         self.parameters = [parameter.requires_grad_() for _, group in schedule.rates for parameter in group]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
         self.scaler = torch.GradScaler(runtime.device.type, init_scale=2.0**10, enabled=runtime.dtype == "fp16")
-        self.bad_steps = 0
+        self.runtime, self.bad_steps = runtime, 0
 
-    def step(self, losses: Iterator[Tensor], share_of_peak: float) -> None:
-        for loss in losses:
-            self.scaler.scale(loss).backward()
+    def step(self, losses: Callable[[], Iterator[Tensor]], share_of_peak: float) -> None:
+        def gradients() -> None:
+            self.optimiser.zero_grad()  # of an attempt that ran out of memory
+            for loss in losses():
+                self.scaler.scale(loss).backward()
+
+        self.runtime.retrying(gradients)
         self.scaler.unscale_(self.optimiser)
         if nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
             for group in self.optimiser.param_groups:
-                group["lr"] = group["peak"] * share_of_peak
+                group["lr"] = group["peak"] * float(share_of_peak)
             self.optimiser.step()
             self.bad_steps = 0
         else:
             self.bad_steps += 1
         self.scaler.update()
         self.optimiser.zero_grad()
+
+    def state(self) -> State:
+        parts = {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
+        return parts | {"parameters": self.snapshot(), "bad_steps": self.bad_steps}
+
+    def load(self, state: State | None) -> None:
+        """A finished loop has none."""
+        if state:
+            self.restore(state["parameters"])
+            self.optimiser.load_state_dict(state["optimiser"])
+            if state["scaler"]:
+                self.scaler.load_state_dict(state["scaler"])
+            self.bad_steps = state["bad_steps"]
 
     def snapshot(self) -> list[Tensor]:
         return [parameter.detach().to("cpu", copy=True) for parameter in self.parameters]

@@ -70,7 +70,7 @@ class Classification(ABC, Generic[Input]):
     @torch.no_grad()
     def validate(self) -> Validation:
         head = self.task.network.eval().fixed_head()
-        scores = torch.cat([*self._scored(self.valid.inputs, head)]).cpu().numpy()
+        scores = torch.cat(self.task.runtime.retrying(lambda: [*self._scored(self.valid.inputs, head)])).cpu().numpy()
         return Validation.of(scores, self.valid.targets.toarray(), self.task.multi_label, self.task.metric)
 
     def _scored(self, inputs: Sequence[Input], head: Head | None = None) -> Iterator[Tensor]:
@@ -89,7 +89,7 @@ class Classification(ABC, Generic[Input]):
 
 class FromVectors(Classification[Tensor]):
     def _parts(self, inputs: Sequence[Tensor]) -> Iterator[slice]:
-        return filled([vectors.shape[:-1].numel() for vectors in inputs], _SEGMENTS_AT_ONCE)
+        return filled([vectors.shape[:-1].numel() for vectors in inputs], self.task.runtime.fitting(_SEGMENTS_AT_ONCE))
 
     def _vectors(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return inputs
@@ -100,17 +100,21 @@ class FromTokens(Classification[Segments]):
     gradient_tokens: int  # the most that one backward pass has memory for
     rng: np.random.Generator
 
+    @property
+    def _at_once(self) -> int:
+        return self.task.runtime.fitting(self.gradient_tokens)
+
     def _parts(self, inputs: Sequence[Segments]) -> Iterator[slice]:
-        budget = self.gradient_tokens if self.task.network.training else self.task.runtime.batch_tokens
+        budget = self._at_once if self.task.network.training else self.task.runtime.batch_tokens
         return filled([len(document.ids) for document in inputs], budget)
 
     def _vectors(self, inputs: Sequence[Segments]) -> Sequence[Tensor]:
         encoder, runtime = self.task.network.encoder, self.task.runtime
         if not self.task.network.training:
             return read(encoder, inputs, runtime)
-        if len(inputs[0].ids) <= self.gradient_tokens:
+        if len(inputs[0].ids) <= self._at_once:
             return shaped(read_at_once(encoder, inputs, runtime), inputs)
         # It came alone. The whole of it is read, and gradients reach the encoder through a sample.
-        vectors, rows = read_end_to_end(encoder, inputs, runtime), inputs[0].sample(self.gradient_tokens, self.rng)
+        vectors, rows = read_end_to_end(encoder, inputs, runtime), inputs[0].sample(self._at_once, self.rng)
         sample = read_at_once(encoder, [inputs[0].select(rows)], runtime)
         return shaped(vectors.index_add(0, torch.from_numpy(rows).to(runtime.device), sample - sample.detach()), inputs)

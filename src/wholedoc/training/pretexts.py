@@ -56,22 +56,26 @@ class Pretext(ABC):
     def losses(self, rows: Ints) -> Iterator[Tensor]:
         self.head.train()
         examples = [self.train[row] for row in rows]
-        self.seen.append(sum(len(example.ids) for example in examples))
+        tokens = sum(len(example.ids) for example in examples)
         for part in self._parts(examples):
-            share = sum(len(example.ids) for example in part) / self.seen[-1]
+            share = sum(len(example.ids) for example in part) / tokens
             yield share * self._attempt(part, self.train, self.rng).losses.mean()
+        self.seen.append(tokens)
 
     @torch.no_grad()
     def validate(self) -> Validation:
         self.head.eval()
-        rng = np.random.default_rng(0)  # the same puzzles every time
-        attempts = [self._attempt(part, self.valid, rng) for part in self._parts(self.valid)]
+        attempts = self.runtime.retrying(self._held_out_attempts)
         loss, accuracy = (torch.cat(parts).float().mean().item() for parts in zip(*attempts, strict=True))
         return Validation(np.zeros((0, 0)), accuracy, loss, constant=False)
 
+    def _held_out_attempts(self) -> list[Attempt]:
+        rng = np.random.default_rng(0)  # the same puzzles every time
+        return [self._attempt(part, self.valid, rng) for part in self._parts(self.valid)]
+
     def _parts(self, examples: Sequence[Segments]) -> Iterator[Sequence[Segments]]:
         sizes = [self.passes * len(example.ids) for example in examples]
-        return (examples[part] for part in filled(sizes, self.gradient_tokens))
+        return (examples[part] for part in filled(sizes, self.runtime.fitting(self.gradient_tokens)))
 
     def _scores(self, puzzles: Sequence[Segments]) -> Tensor:
         """Where the head is a network on this encoder."""

@@ -28,8 +28,8 @@ def read_end_to_end(encoder: Encoder, documents: Sequence[Segments], runtime: Ru
         return torch.cat([read_at_once(encoder, sections[share][rows], runtime) for rows in batches])
 
     if runtime.device.type != "cpu" or encoder.training:  # threads would draw its dropout in no fixed order
-        return in_batches(slice(None))
-    return torch.cat(shared_among_cores(in_batches, tokens))
+        return runtime.retrying(lambda: in_batches(slice(None)))
+    return torch.cat(runtime.retrying(lambda: shared_among_cores(in_batches, tokens)))
 
 
 def read_at_once(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> Tensor:

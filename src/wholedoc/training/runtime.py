@@ -1,17 +1,27 @@
 """The device and numeric format that a network runs in, chosen from the hardware."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
 
 import torch
 
-from wholedoc.core.errors import InputError
+from wholedoc.core.errors import InputError, is_out_of_memory
+from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype
 from wholedoc.nn.groups import Packing
 from wholedoc.training.cores import keep_freed_memory
 
 _FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_LEAST_ROOM = 1 / 256
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Room:
+    share: float = 1  # of the usual batch, for which there has proved to be memory
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Runtime:
     device: torch.device
     dtype: Dtype
     formats: tuple[Dtype, ...] = ("fp32",)  # that it could take instead, fastest first
+    room: Room = field(default_factory=Room, compare=False)
 
     @classmethod
     def choose(cls, device: Device = "auto", dtype: Dtype = "auto", can_quantise: bool = True) -> Self:
@@ -50,12 +61,12 @@ class Runtime:
     @property
     def packing(self) -> Packing:
         bucket_rows = {"cpu": 1536, "mps": 8192, "cuda": 65_536}[self.device.type]
-        return Packing(self.device, bucket_rows, multiple=8)
+        return Packing(self.device, self.fitting(bucket_rows), multiple=8)
 
     @property
     def batch_tokens(self) -> int:
         """How much is read at once without gradients. More gives segments of closer lengths to share buckets."""
-        return 131_072 if self.device.type == "cuda" else 16_384
+        return self.fitting(131_072 if self.device.type == "cuda" else 16_384)
 
     @property
     def batch_characters(self) -> int:
@@ -68,6 +79,26 @@ class Runtime:
         if self.device.type == "cuda":
             return torch.cuda.get_device_properties(self.device).total_memory // 4
         return 2**30
+
+    def fitting(self, batch: int) -> int:
+        """The usual size of a batch, or less once memory has run out."""
+        return max(int(batch * self.room.share), 1)
+
+    def retrying(self, work: Callable[[], Result]) -> Result:
+        """Each time that the work runs out of GPU memory, batches are halved and it starts again."""
+        while True:
+            try:
+                return work()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+            # Outside the handler, whose traceback would keep the tensors alive.
+            if self.room.share <= _LEAST_ROOM:
+                raise InputError(
+                    "The GPU has too little memory. Free some, or give a smaller --encoder or --device cpu."
+                )
+            self.room.share /= 2
+            log.warning(f"The GPU ran out of memory. Going on with batches of 1/{1 / self.room.share:.0f} the size.")
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Matrix products in the chosen format. Weights, residuals and norms stay in fp32."""

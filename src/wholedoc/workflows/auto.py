@@ -9,6 +9,7 @@ import numpy as np
 
 from wholedoc.core.arrays import Bools
 from wholedoc.core.errors import InputError
+from wholedoc.core.journal import current_journal
 from wholedoc.core.plan import Step, by_clock, following
 from wholedoc.core.presets import fitted_to
 from wholedoc.core.progress import Deadline, duration, log
@@ -61,9 +62,11 @@ class Climb:
             log.info(f"{spec.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
         # hybrid builds on a finished linear model, and a graph would take any time that it is given.
         seconds = {"linear": None, "bertg": deadline.left / 2}.get(spec.model, deadline.left)
-        with following(step.choices):
+        with following(step.choices, step.name):
             fit = family_of(spec).fit(spec, split, Deadline(seconds))
             speed = by_clock("Characters a second", speed_on(fit.model, split.labelled))
+        if journal := current_journal():
+            journal.reach(step.name)
         if not np.isfinite(fit.scores).all():
             raise InputError("Its scores are not finite.")
         task = split.labelled.select(fit.held_out).truth, split.labelled.labels.multi_label

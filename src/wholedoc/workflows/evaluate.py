@@ -29,7 +29,14 @@ def evaluate(model: TrainedModel, corpus: Corpus) -> dict[str, Any]:
     corpus = scorable(corpus, model.labels_for(corpus))
     predictions, truth, multi_label = model.predict(corpus), corpus.truth, model.labels.multi_label
     unseen = corpus.labels.names[len(predictions.labels) :]
-    tally = Tally.of(truth, np.pad(predictions.chosen, ((0, 0), (0, len(unseen)))), multi_label)
+    chosen, known = np.pad(predictions.chosen, ((0, 0), (0, len(unseen)))), model.trained_on(corpus)
+    tally = Tally.of(truth, chosen, multi_label)
+    if known.any():
+        new, metric = (~known).repeat(corpus.answers), model.spec.metric
+        said = f"{known.sum():,} of the {len(corpus):,} documents were also in training, which flatters the scores."
+        if new.any():
+            said += f" On the others, {metric} is {Tally.of(truth[new], chosen[new], multi_label).score(metric):.3f}."
+        log.warning(said)
     figures = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1, "support": tally.support}
     return {
         "documents": len(corpus),
@@ -45,4 +52,5 @@ def evaluate(model: TrainedModel, corpus: Corpus) -> dict[str, Any]:
             for column, name in enumerate(corpus.labels.names)
         },
         "unseen_labels": unseen,
+        "also_in_training": None if model.seen is None else int(known.sum()),
     }

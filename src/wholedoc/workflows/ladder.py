@@ -10,7 +10,7 @@ import numpy as np
 from wholedoc.core.arrays import filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError
-from wholedoc.core.plan import Step
+from wholedoc.core.plan import Step, by_clock
 from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, fitted_to
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
@@ -109,7 +109,8 @@ class Ladder:
         _, learning = affordable(self.tried[0].fit, self.split, self.deadline.left)
         needs = {encoder: _FEWEST_READ * readings[encoder] + learning for encoder in reversed(larger)}
         largest = next((encoder for encoder, seconds in needs.items() if seconds < self.deadline.left), small)
-        first = largest == small or readings[small] + readings[largest] + 2 * learning < self.deadline.left
+        both = readings[small] + readings[largest] + 2 * learning
+        first = by_clock("Smallest first", largest == small or both < self.deadline.left)
         if first and self._worth("hybrid", learning):
             yield {"model": "hybrid", "encoder": small}
         for encoder, seconds in needs.items():
@@ -154,9 +155,10 @@ class Ladder:
         return any(candidate.step.settings == {"model": model, "encoder": encoder} for candidate in self.tried)
 
     def _worth(self, name: str, seconds: float = 0) -> bool:
+        needed = max(seconds, _SECONDS_TO_START_A_NETWORK)
         if perfect := next((c for c in self.tried if c.score == 1 and len(c.fit.held_out) >= _CONVINCING), None):
             log.info(f"Not trying {name}: {perfect.name} gets every held-out document right.")
-        elif self.deadline.left < (needed := max(seconds, _SECONDS_TO_START_A_NETWORK)):
+        elif not by_clock(f"Time for {name}", self.deadline.left >= needed):
             log.info(f"Not trying {name}: it needs {duration(needed)}, and {duration(self.deadline.left)} are left.")
         else:
             return True
@@ -165,4 +167,5 @@ class Ladder:
     def _documents_within(self, seconds: float, speed: float, fewest: int | None = None) -> int | None:
         """How many training documents there is time for, unless that is all of them."""
         documents = max(seconds * speed / self.split.train.lengths.mean(), fewest or _FEWEST_IN_SAMPLE)
-        return int(documents) if documents < len(self.split.train) else None
+        documents = by_clock("Documents in time", min(documents, len(self.split.train)))
+        return documents if documents < len(self.split.train) else None

@@ -11,9 +11,12 @@ import numpy as np
 import torch
 
 from wholedoc.core.arrays import Ints, filled
+from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.folder import check_destination, nearest_folder, new_folder
+from wholedoc.core.journal import Journal, checkpoint_of, journalled
+from wholedoc.core.plan import by_clock, following
 from wholedoc.core.pretraining import Pretraining
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
@@ -63,18 +66,31 @@ class Outcome:
         )
 
 
-def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool = False) -> Outcome:
-    deadline, rng = Deadline(settings.spec.seconds), np.random.default_rng(settings.seed)
+def pretrain(
+    settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool = False, resume: bool = False
+) -> Outcome:
     check_destination(folder, overwrite)
+    with journalled(checkpoint_of(folder), resume, overwrite) as journal, following({}):
+        journal.begin(asdict(settings))
+        return _pretrain(settings, documents, folder, overwrite, journal)
+
+
+def _pretrain(
+    settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool, journal: Journal
+) -> Outcome:
+    deadline, rng = Deadline(settings.spec.seconds), np.random.default_rng(settings.seed)
     runtime, kind = Runtime.choose(settings.device, settings.dtype, can_quantise=False), _PRETEXTS[settings.objective]
     # Beside the output, since the usual place for temporary files may itself be memory.
     with torch.random.fork_rng(devices=[]), TemporaryFile(dir=nearest_folder(folder)) as file:
         torch.manual_seed(settings.seed)
         stream = Stream(documents, deadline.left * _FOR_INTAKE, settings.seed)
-        sample = stream.peek(int(min(_VOCABULARY_CHARACTERS, _VOCABULARY_PER_SECOND * deadline.left + 1)))
+        sample = stream.peek(
+            by_clock("Vocabulary", min(_VOCABULARY_CHARACTERS, _VOCABULARY_PER_SECOND * deadline.left + 1))
+        )
         spec, segmenter, encoder = starting_encoder(settings, sample)
         blank, train, window = blank_segment(segmenter), Spool(file), spec.window or settings.window or _WINDOW
         valid, counts = _take_in(stream, segmenter, window, kind, train, encoder.config.vocabulary, rng)
+        journal.check_data(digest(len(train), counts.tobytes()))
         log.info(f"Pre-training {spec.model} as {spec.layout} on {train.tokens:,} tokens, on {runtime}.")
 
         lm_head, inherited = masked_lm_head(spec, encoder, counts)
@@ -87,7 +103,7 @@ def pretrain(settings: Pretraining, documents: Iterable[Document], folder: Path,
         per_step = max(round(runtime.batch_tokens / _STEPS_IN_A_BATCH * len(train) / train.tokens / kind.passes), 1)
         rates = _rates(spec, pretext, new_head=not inherited or head is not lm_head)
         schedule = Schedule("Pre-training", rates, settings.epochs, per_step, seconds=deadline.left - clock.elapsed)
-        after = optimise(pretext, schedule, before, runtime, rng) if settings.epochs else before
+        after = optimise(pretext, schedule, before, runtime, rng, pretext.seen) if settings.epochs else before
     if after is before and settings.epochs:
         log.warning("The held-out loss did not fall, so the encoder is saved as it started.")
 
@@ -148,7 +164,7 @@ def _sized(pretext: Pretext, deadline: Deadline) -> Pretext:
     if isinstance(pretext.head, Network):
         pretext.head.standardiser.fit(vectors)
     affordable = _FOR_ONE_VALIDATION * deadline.left * speed
-    enough = next(filled([len(example.ids) for example in pretext.valid], affordable)).stop
+    enough = by_clock("Held out", next(filled([len(example.ids) for example in pretext.valid], affordable)).stop)
     return replace(pretext, valid=pretext.valid[: max(enough, pretext.passes)])
 
 

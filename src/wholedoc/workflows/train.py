@@ -1,14 +1,15 @@
 """From a labelled corpus to a trained model: split, fit, and fit the decision rule."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from wholedoc.core.cache import digest
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
 from wholedoc.core.errors import EncoderUnavailableError, InputError, listing
+from wholedoc.core.journal import current_journal
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import Plan, following
 from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
@@ -20,7 +21,7 @@ from wholedoc.data.splits import ENOUGH_TO_BLEND, Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
 from wholedoc.models.card import Standing, Summary
-from wholedoc.models.trained import TrainedModel
+from wholedoc.models.trained import TrainedModel, prints_of
 from wholedoc.workflows.auto import Climb
 from wholedoc.workflows.precision import in_safe_format
 
@@ -62,6 +63,9 @@ def train_prepared(
     data = digest(split.train.digest, split.valid.digest, *split.unlabelled)
     if plan and plan.data != data:
         raise InputError("The plan is for other documents. Give the same files and columns, or leave out --plan.")
+    if journal := current_journal():
+        journal.begin(asdict(spec))
+        journal.check_data(data)
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
 
     def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline) -> TrainedModel:
@@ -103,9 +107,8 @@ def _with_rule(fit: Fit, standings: Sequence[Standing], corpus: Corpus, split: S
     if standings:  # whose score for the choice is not flattered by the choosing
         majority, *_, choice = standings
         summary = replace(summary, held_out=choice.held_out, score=choice.score, majority_score=majority.score)
-    return TrainedModel(
-        spec, corpus.labels, fit.model, rule, replace(summary, standings=standings), corpus.columns, plan
-    )
+    summary, seen = replace(summary, standings=standings), np.unique(prints_of(split.labelled))
+    return TrainedModel(spec, corpus.labels, fit.model, rule, summary, corpus.columns, plan, seen)
 
 
 def _told(trained: TrainedModel) -> TrainedModel:
@@ -179,6 +182,8 @@ def _check_learnable(corpus: Corpus) -> None:
 
 def _given_split(corpus: Corpus, valid: Corpus) -> Split:
     known = corpus.labels
+    if copies := np.isin(prints_of(valid), prints_of(corpus)).sum():
+        log.warning(f"{copies:,} validation documents are also training ones, which flatters the scores.")
     valid = valid.aligned_with(known)
     if unknown := valid.labels.values[len(known) :]:
         log.warning(f"Validation ignores the labels that the training data lacks: {listing(unknown)}.")

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from wholedoc.core.arrays import filled
-from wholedoc.core.cache import digest
+from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
+from wholedoc.core.plan import by_clock, noted
 from wholedoc.core.progress import Deadline, log
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.tokens import cut_at_spaces
@@ -15,6 +16,7 @@ _HELD_OUT_CHARACTERS, _ONE_IN = 250_000, 10
 _LONGEST = 100_000  # characters: a longer text counts as several, so that part of one book can be held out
 _FEWEST_TAKEN = 100
 _CHARACTERS_AT_ONCE = 200_000
+_TAKEN = "Documents taken in"
 
 
 class Stream:
@@ -42,14 +44,17 @@ class Stream:
         return taken
 
     def _in_time(self, documents: Iterable[Document], seconds: float) -> Iterator[Document]:
-        deadline = Deadline(seconds)
+        deadline, taken = Deadline(seconds), noted(_TAKEN)
         for document in (document for document in documents if not document.is_empty):
-            if not deadline.left and self.count >= _FEWEST_TAKEN:
+            late = not deadline.left and self.count >= _FEWEST_TAKEN
+            if self.count == taken or (late and taken is None):
+                by_clock(_TAKEN, self.count)
                 log.warning(f"There was time to take in the first {self.count:,} documents. The rest are not used.")
                 return
             self.count += 1
             pieces = (Document(document.text[start:end]) for start, end in cut_at_spaces(document.text, _LONGEST))
             yield from [document] if document.boundaries else pieces
+        by_clock(_TAKEN, self.count + 1)  # so that one document more is seen to be a change
 
     def _sifted(self, documents: Iterable[Document], seed: int) -> Iterator[Document]:
         """Holds the texts of highest hash: a fair sample of a sorted file, from which no copy reaches training."""

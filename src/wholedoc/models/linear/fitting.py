@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from wholedoc.core.arrays import Floats, Ints
-from wholedoc.core.cache import digest
+from wholedoc.core.digests import digest
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import by_clock

@@ -12,7 +12,7 @@ from torch import nn
 from wholedoc.core.errors import InputError, listing
 from wholedoc.models.neural.renaming import BERT_BLOCK, Checkpoint
 from wholedoc.models.neural.sources import Source
-from wholedoc.nn.adapter import imported_transformers
+from wholedoc.nn.adapter import imported_transformers, their_config
 from wholedoc.nn.batch import SECTION_SEGMENTS
 from wholedoc.nn.encoder import HatConfig
 
@@ -21,21 +21,15 @@ ATTENTION_WINDOW = 128
 
 def load_adapted(source: Source, model_type: object) -> Checkpoint:
     with _quiet_transformers() as transformers:
-        kinds = transformers.CONFIG_MAPPING  # which is lazy, and whose `get` finds nothing
-        kind = model_type in kinds and kinds[model_type]
-        if (
-            not kind
-            or kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING
-            or getattr(kind(), "is_encoder_decoder", False)
-        ):
+        if (theirs := their_config(source.config())) is None:
             raise InputError(
                 f"{source.name} has the model_type {model_type!r}, which is no encoder that transformers knows. "
                 "Give one such as BERT or ModernBERT: wholedoc runs no code that comes with a model."
             )
         options: dict[str, object] = {"dtype": torch.float32, "trust_remote_code": False, "output_loading_info": True}
         if model_type == "big_bird":  # which would switch to it for good on meeting a short text
-            options["attention_type"] = "original_full"
-        model, report = transformers.AutoModel.from_pretrained(source.weights_file().parent, **options)
+            theirs.attention_type = "original_full"
+        model, report = transformers.AutoModel.from_pretrained(source.weights_file().parent, config=theirs, **options)
         _check_ignores_padding(source.name, model, model.config.vocab_size)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"The encoder {source.name} lacks weights that its config calls for: {listing(missing, 4)}.")

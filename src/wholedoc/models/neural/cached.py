@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wholedoc.core.cache import Cache, digest
+from wholedoc.core.cache import Cache
+from wholedoc.core.digests import digest
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.words import WordEncoder

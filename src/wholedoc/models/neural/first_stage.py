@@ -11,8 +11,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from wholedoc.core.cache import Cache, digest
+from wholedoc.core.cache import Cache
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.digests import digest
 from wholedoc.core.errors import InputError
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log

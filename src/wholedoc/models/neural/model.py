@@ -1,6 +1,6 @@
 """A segmenter and a network: scoring with them, and their files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,13 +101,15 @@ class NeuralModel:
         """`finish` is given some of the documents at a time, with their segments' vectors."""
         lengths = np.array([max(document.size, 1) for document in documents])
         done = np.cumsum(lengths) / lengths.sum()
-        results = []
-        with progress("Reading") as advance:
+
+        def in_batches() -> Iterator[Tensor]:
             for rows in filled(lengths, self.runtime.batch_characters):
                 segments = (reader or self.reader)(documents[rows])
-                results.append(finish(documents[rows], read(self._network.encoder, segments, self.runtime)))
+                yield finish(documents[rows], read(self._network.encoder, segments, self.runtime))
                 advance(done[rows][-1])
-        return torch.cat(results).cpu()
+
+        with progress("Reading") as advance:
+            return torch.cat(self.runtime.retrying(lambda: [*in_batches()])).cpu()
 
     def save(self, folder: Path) -> None:
         if isinstance(source := self.network.source, TransformerEncoder):

@@ -1,0 +1,140 @@
+"""The commands that train classifiers."""
+
+import json as json_module
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from wholedoc.cli.flags import DEFAULT_SPEC, TRAINING, CommonSpec, Data, ModelFlags, TrainingFlags, specs_of
+from wholedoc.core.document import Document
+from wholedoc.core.errors import InputError
+from wholedoc.core.presets import with_defaults
+from wholedoc.core.progress import Deadline, duration, log
+
+if TYPE_CHECKING:
+    from wholedoc.core.corpus import Corpus
+    from wholedoc.models.trained import TrainedModel
+
+_COMMON = CommonSpec()
+
+
+def train(
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    valid: Path | None = None,
+    unlabelled: Path | None = None,
+    plan: Path | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    spec: ModelFlags = DEFAULT_SPEC,
+    columns: TrainingFlags = TRAINING,
+) -> None:
+    """Train a classifier on labelled documents.
+
+    Args:
+        data: A table, a folder with a folder of documents for each label, or - for standard input.
+        output: The model folder to make.
+        valid: Documents to validate on. By default, some of DATA are held out.
+        unlabelled: More documents, for auto, bertg and gcn to learn from. Rows of DATA with no label count too.
+        plan: A model folder, whose training is repeated, however long it takes.
+        overwrite: Replace the model in that folder.
+        resume: Go on with the same command, which was cut short.
+    """
+    clock = Deadline()
+    from wholedoc.core.folder import check_destination
+    from wholedoc.core.journal import checkpoint_of, journalled
+    from wholedoc.core.plan import planned
+    from wholedoc.data.reading import read_corpus
+    from wholedoc.workflows.train import Interrupted, train
+
+    spec, repeated = planned(spec, plan)
+    spec = with_defaults(spec)
+    if not resume:
+        check_destination(output, overwrite)
+    with journalled(checkpoint_of(output), resume, overwrite) as journal:
+        check_destination(output, overwrite := overwrite or journal.has_interim(output))
+        corpus = read_corpus(data, spec.task, **asdict(columns))
+        others = _read_like(corpus, valid), _texts_like(corpus, unlabelled)
+        try:
+            trained = train(spec, corpus, *others, clock.elapsed, repeated)
+        except Interrupted as stop:
+            journal.note_interim(place := _saved_safely(stop.trained, output), output)
+            log.warning(f"The best model so far is in {place}.")
+            raise
+        try:
+            trained.save(output, overwrite)
+        except InputError as error:  # the disk is full, or something took the place while the model trained
+            raise InputError(f"{error} The new model is safe in {_saved_safely(trained, output)}.") from error
+        except KeyboardInterrupt:
+            log.warning(f"The model is in {_saved_safely(trained, output)}.")
+            raise
+    log.info(f"Saved {output} after {duration(clock.elapsed)}.")
+
+
+def compare(
+    data: Data,
+    /,
+    *,
+    models: Annotated[list[str], Parameter(name="--model", consume_multiple=False, json_list=False)],
+    valid: Path | None = None,
+    unlabelled: Path | None = None,
+    test: Path | None = None,
+    json: bool = False,
+    spec: Annotated[CommonSpec, Parameter(name="*", group="For every model that they fit")] = _COMMON,
+    columns: TrainingFlags = TRAINING,
+) -> None:
+    """Train several models on one split, and print one table.
+
+    Args:
+        data: A table, a folder with a folder of documents for each label, or - for standard input.
+        models: A model's name. Repeat it. In quotes it can have flags of its own: 'hat --head magnet'.
+        valid: Documents to validate on. By default, some of DATA are held out.
+        unlabelled: More documents, for auto, bertg and gcn to learn from. Rows of DATA with no label count too.
+        test: Documents to score on. By default, others of DATA are set aside.
+        json: Print the table as JSON.
+    """
+    from wholedoc.cli.tables import print_comparison
+    from wholedoc.data.reading import read_corpus
+    from wholedoc.workflows.compare import compare
+
+    specs = specs_of(models, spec)
+    corpus = read_corpus(data, spec.task, **asdict(columns))
+    others = _read_like(corpus, valid), _read_like(corpus, test), _texts_like(corpus, unlabelled)
+    comparison = compare(specs, spec, corpus, *others)
+    if json:
+        print(json_module.dumps(asdict(comparison), indent=2))
+    else:
+        print_comparison(comparison)
+
+
+def _saved_safely(trained: "TrainedModel", folder: Path) -> Path:
+    """In the folder if it is free, or else in model-2 and so on beside it. Failing that, among temporary files."""
+    places = chain([folder], (folder.with_name(f"{folder.name}-{number}") for number in count(2)))
+    place = next(place for place in places if not place.exists())
+    try:
+        trained.save(place)
+    except InputError as error:
+        with suppress(InputError, OSError):
+            trained.save(place := Path(tempfile.mkdtemp(prefix="wholedoc-")) / folder.name)
+            return place
+        raise error
+    return place
+
+
+def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":
+    from wholedoc.data.reading import read_corpus
+
+    return None if path is None else read_corpus(path, corpus.task, known=corpus.labels, remembered=corpus.columns)
+
+
+def _texts_like(corpus: "Corpus", path: Path | None) -> list[Document]:
+    from wholedoc.data.reading import read_corpus
+
+    return [] if path is None else [*read_corpus(path, labelled=False, remembered=corpus.columns).documents]
