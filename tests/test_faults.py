@@ -16,7 +16,8 @@ import torch
 from wholedoc import Classifier, InputError, load, pretrain
 from wholedoc.core.cache import Cache
 from wholedoc.core.journal import journalled
-from wholedoc.core.progress import Deadline
+from wholedoc.core.progress import Deadline, skip
+from wholedoc.models.neural.first_reading import Reader
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.training.loop import Stepper
 
@@ -86,10 +87,13 @@ def test_resuming_refuses_other_data_or_settings_and_keeps_the_checkpoint(
     with pytest.raises(Killed):
         cli(*train)
     assert "another --seed" in cli(*train, "--resume", "--seed", 1)[2]
-    data.write_text(data.read_text().replace("levy", "rent", 1))
+    data.write_text((original := data.read_text()).replace("levy", "rent", 1))
     assert "on other data" in cli(*train, "--resume")[2]
     monkeypatch.setattr("wholedoc.core.journal.SECONDS_WORTH_KEEPING", 1e-9)
     assert "Add --resume to go on with it, or --overwrite" in cli(*train)[2]
+    assert "cannot be read" in cli("train", tmp_path / "typo.csv", *train[2:], "--overwrite")[2]
+    data.write_text(original)
+    assert "Add --resume to go on with it, or delete it" in cli(*train, "--overwrite")[2]
     assert any((tmp_path / "m.checkpoint").glob("*.pt"))
     steps.last = None
     assert cli(*train, "--overwrite", "--epochs", 0)[0] == 0
@@ -104,6 +108,12 @@ def test_after_ctrl_c_auto_resumes_and_replaces_its_interim_model(cli, data, enc
     assert code == 130 and "--resume goes on from there" in said
     assert [step.settings["model"] for step in load(tmp_path / "m").model_.plan.steps] == ["linear", "hybrid"]
     steps.last = None
+    (state,) = (tmp_path / "m.checkpoint").glob("*.pt")
+    intact, interim = state.read_bytes(), (tmp_path / "m/model.json").read_bytes()
+    state.write_bytes(intact[:100])
+    assert "safe in" in cli(*train, "--resume")[2] and (tmp_path / "m/model.json").read_bytes() == interim
+    shutil.rmtree(tmp_path / "m-2")
+    state.write_bytes(intact)
     assert cli(*train, "--resume")[0] == 0
     assert [step.settings["model"] for step in load(tmp_path / "m").model_.plan.steps] == ["linear", "hybrid", "hat"]
     assert names(tmp_path) == ["a.jsonl", "m"]
@@ -113,12 +123,67 @@ def test_after_ctrl_c_auto_resumes_and_replaces_its_interim_model(cli, data, enc
 def test_a_resumed_run_has_only_the_time_that_was_left(tmp_path):
     with pytest.raises(Killed), journalled(tmp_path / "c", resume=False) as journal:
         journal.notes.marks["late"] = 500
-        journal.check_data("digest")
+        journal.begin({}, "digest")
         raise Killed
     with journalled(tmp_path / "c", resume=True) as journal:
         deadline = Deadline(600)
         journal.reach("late")
         assert deadline.left == pytest.approx(100, abs=5)
+
+
+def test_a_loop_that_is_resumed_keeps_its_own_share_of_the_time(make, steps, tmp_path, monkeypatch):
+    def slowly(self, *arguments, real=Reader._add):
+        skip(200 if arguments[1] and steps.last else 0)
+        real(self, *arguments)
+
+    monkeypatch.setenv("WHOLEDOC_CACHE_GB", "0")
+    monkeypatch.setattr(Reader, "_add", slowly)
+    steps.last, clf = 25, make(time=900, epochs=0)
+    with pytest.raises(Killed):
+        clf.fit(*toys.single_label(), checkpoint=tmp_path / "c")
+    steps.taken, steps.last = 20, None
+    clf.fit(*toys.single_label(), checkpoint=tmp_path / "c")
+    assert clf.model_.plan.choices["Training the head: steps"][-1] == 320  # all that it wanted
+
+
+REALLY_KILLED = """
+import os, signal, sys
+from wholedoc.cli import main
+from wholedoc.training import loop, saved_state
+saved_state.SECONDS_BETWEEN_SAVES = saved_state._TIMES_A_SAVE = 0
+real, steps = loop.Stepper.step, []
+
+def step(*arguments):
+    steps.append(real(*arguments))
+    if len(steps) == 17:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+loop.Stepper.step = step
+main(sys.argv[1:])
+"""
+
+
+def test_resuming_after_a_real_kill_with_a_warm_cache(cli, data, encoder, tmp_path, empty_cache):
+    train = "train", data, "--model", "hat", "--encoder", encoder, "--epochs", "1", "--device", "cpu", "--dtype", "fp32"
+    killed = subprocess.run(
+        [sys.executable, "-c", REALLY_KILLED, *train, "-o", tmp_path / "broken"],
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+    )
+    assert killed.returncode == -signal.SIGKILL and any((tmp_path / "broken.checkpoint").glob("*.pt"))
+    (tmp_path / "broken.checkpoint/mine.pt").touch()
+    assert cli(*train, "-o", tmp_path / "broken", "--resume")[0] == cli(*train, "-o", tmp_path / "whole")[0] == 0
+    assert np.array_equal(load(tmp_path / "broken").predict_proba(NEW), load(tmp_path / "whole").predict_proba(NEW))
+    assert names(tmp_path / "broken.checkpoint") == ["mine.pt"]
+
+
+def test_resuming_refuses_an_encoder_that_has_changed(make, steps, tmp_path):
+    toys.save_encoder(tmp_path / "e")
+    clf, steps.last = make(encoder=str(tmp_path / "e")), 15
+    with pytest.raises(Killed):
+        clf.fit(*toys.single_label(), checkpoint=tmp_path / "c")
+    toys.save_encoder(tmp_path / "e", loudness=2)
+    with pytest.raises(InputError, match="has since changed"):
+        clf.fit(*toys.single_label(), checkpoint=tmp_path / "c")
 
 
 def test_python_and_pretraining_resume_too(make, steps, tmp_path):
@@ -260,6 +325,8 @@ def test_a_model_too_large_for_the_gpu_is_not_called_damaged(make, tmp_path, mon
     monkeypatch.setattr(torch.nn.Module, "to", too_large)
     with pytest.raises(InputError, match="does not fit in the GPU's memory"):
         load(tmp_path / "m")
+    with pytest.raises(InputError, match="too little memory"):
+        make().fit(*toys.single_label())
 
 
 def test_one_changed_bit_in_the_weights_is_noticed(saved):
@@ -307,6 +374,7 @@ def test_loading_follows_no_name_in_the_folder_to_code_or_to_a_file(make, tmp_pa
     edited(tmp_path / "m/model.json", lambda saved: saved["spec"].update(encoder="/absent", descriptions="/absent"))
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("It used the network."))
     assert np.array_equal(load(tmp_path / "m", device="cpu", dtype="fp32").predict_proba(NEW), clf.predict_proba(NEW))
-    edited(tmp_path / "m/encoder.json", lambda saved: saved["adapted"].update(model_type="timm_backbone"))
-    with pytest.raises(InputError, match="is no encoder"):
-        load(tmp_path / "m")
+    for kind in "timm_backbone", "mra":
+        edited(tmp_path / "m/encoder.json", lambda saved, kind=kind: saved["adapted"].update(model_type=kind))
+        with pytest.raises(InputError, match="is no encoder"):
+            load(tmp_path / "m")

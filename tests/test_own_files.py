@@ -63,9 +63,9 @@ def test_predictions_in_pieces_equal_those_at_once(cli, model, tmp_path, monkeyp
 def test_a_bad_last_row_is_found_before_a_network_starts(cli, make, tmp_path, monkeypatch):
     make(epochs=0).fit(TEXTS, LABELS).save(tmp_path / "m")
     monkeypatch.setattr("wholedoc.data.reading.PIECE_BYTES", 500)
-    (tmp_path / "a.jsonl").write_text('{"text": "The rent."}\n' * 100 + '{"body": "The rent."}')
+    (tmp_path / "a.jsonl").write_text('{"text": "The rent."}\n' * 100 + '{"text": 404}')
     code, out, said = cli("predict", tmp_path / "m", tmp_path / "a.jsonl")
-    assert (code, out) == (2, "") and "line 101: The key 'text' is missing" in said
+    assert (code, out) == (2, "") and "line 101: The text is of type int" in said
 
 
 def test_python_takes_frames_and_paths(tmp_path):
@@ -82,6 +82,8 @@ def test_python_takes_frames_and_paths(tmp_path):
     clf = Classifier("linear").fit(tmp_path / "a.parquet", valid=frame[:9], text=["subject", "body"], label="queue")
     assert [*clf.model_.columns.text] == ["subject", "body"]
     assert clf.score(frame) == 1 and clf.predictions(frame[50:]).ids == [*range(50, 60)]
+    lone = papers.frame([["review"], [""], [None]])
+    assert clf.predictions(lone).empty.tolist() == [True, True] and not len(clf.predict(lone[:0]))
     with pytest.raises(InputError, match="give its Path"):
         clf.predict(str(tmp_path / "a.parquet"))
     with pytest.raises(InputError, match="no option 'txet'"):

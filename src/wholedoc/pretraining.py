@@ -1,6 +1,6 @@
 """`wholedoc pretrain`, for Python."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.pretraining import Pretraining
 from wholedoc.core.progress import speaking_by_default
+from wholedoc.data.given import as_flags_give
 from wholedoc.data.reading import stream_documents
 from wholedoc.data.sources import is_source
 from wholedoc.workflows import pretrain as workflow
@@ -24,7 +25,8 @@ def pretrain(
     They may also be a Path or a data frame. The options are those of `wholedoc pretrain`, with underscores.
     """
     if is_source(texts):
-        return pretrain(_lazily(texts, options.pop("text", ())), folder, overwrite, resume, **options)
+        how = {name: options.pop(name, None) for name in ("text", "sheet", "format", "literal")}
+        return pretrain(_lazily(texts, how), folder, overwrite, resume, **options)
     if isinstance(texts, str | bytes | Mapping) or len(getattr(texts, "shape", ())) > 1:
         raise InputError(f"The texts must be a list of them or a generator, not a {type(texts).__name__}.")
     if unknown := options.keys() - (known := [field.name for field in fields(Pretraining)]):
@@ -34,6 +36,6 @@ def pretrain(
         return asdict(workflow.pretrain(Pretraining(**options), documents, Path(folder), overwrite, resume))
 
 
-def _lazily(source: Any, text: str | Sequence[str]) -> Iterator[Document]:
+def _lazily(source: Any, how: dict[str, Any]) -> Iterator[Document]:
     """So that what is said about it comes once the log is shown."""
-    yield from stream_documents(source, text=[text] if isinstance(text, str) else text)
+    yield from stream_documents(source, **as_flags_give(how))

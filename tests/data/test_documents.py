@@ -23,6 +23,8 @@ TRACKED = (
         (".txt", lambda: "Le préavis a déjà été reçu.\r\nFin".encode("cp1252"), "Le préavis a déjà été reçu.\nFin"),
         (".md", lambda: "# Title 法".encode("utf-16"), "# Title 法"),
         (".html", PAGE.encode, "Lease\nThe rent is due & payable.\nOne Two\nEnd\nCafé"),
+        (".xhtml", lambda: b'<head><title/><script src="a.js"/></head><body>Text</body>', "Text"),
+        (".eml", lambda: b"Content-Type: text/plain; charset=unknown-8bit\n\nCaf\xc3\xa9", "Café"),
         (".pdf", lambda: pdf("One.", "Two.", "Three."), "One.\n\nTwo.\n\nThree."),
         ("", lambda: pdf("One."), "One."),
         (".docx", lambda: docx("A\tb", table=[["c", "d"], ["e", "f"]], header="Top"), "Top\n\nA\tb\nc\td\ne\tf"),
@@ -56,7 +58,7 @@ def test_a_folder_for_each_label(tmp_path, form, caplog):
     paged = corpus.documents[3]
     assert [paged.page_at(paged.text.index(words)) for words in ("First", "Third")] == [1, 3]
     assert corpus.documents[0].page_at(0) is None
-    assert "b.pdf. Page(s) 2 have only pictures" in caplog.text
+    assert "b.pdf. Page(s) 2 are pictures" in caplog.text
 
 
 def test_what_cannot_be_read_is_named_and_keeps_its_row(tmp_path, caplog):
@@ -105,6 +107,32 @@ def test_paths_beside_prose_are_a_choice_and_can_be_joined(tmp_path, read):
     (joined,) = read(sheet, text=["summary", "file"]).documents
     assert (joined.text, joined.page_at(joined.text.index("Two"))) == ("the rent is due today\n\nOne.\n\nTwo.", 2)
     assert read(sheet, text=["summary"]).ids == ["a.pdf"]
+
+
+def test_paths_are_known_by_being_there_and_names_can_be_taken_literally(tmp_path, read):
+    write_all(tmp_path, {"10001": "One.", "b.xml": "Two."})
+    assert texts(read("file,label\n10001,x\nb.xml,y\n")) == ["One.", "Two."]
+    assert texts(read("text,label\na.pdf,x\n", literal=True)) == ["a.pdf"]
+
+
+def test_a_scan_with_a_stamp_is_listed():
+    found = extract(
+        pdf(b"q 612 0 0 792 0 0 cm BI /W 1 /H 1 /CS /G /BPC 8 ID x EI Q BT /F 9 Tf 9 9 Td (No. 7) Tj ET"), ""
+    )
+    assert found.text == "No. 7" and "Page(s) 1 are pictures" in found.unread
+
+
+def test_only_an_archive_is_unwrapped(tmp_path, read):
+    write_all(tmp_path, {"one/lease/2023/a.txt": "A", "one/lease/2024/b.txt": "B"})
+    assert label_sets(read_corpus(tmp_path / "one")) == [{"lease"}, {"lease"}]
+    archive = zipped({"README": "Hi", "c/lease/a.txt": "A", "c/nda/b.txt": "B"})
+    assert label_sets(read(archive, "a.zip")) == [None, {"lease"}, {"nda"}]
+
+
+@pytest.mark.parametrize("name", ["letter", "a.log"])
+def test_prose_with_any_extension_is_one_document(read, name):
+    prose = "Dear Sir\nThe rent, as agreed, is due.\nYours\n"
+    assert texts(read(prose, name, labelled=False)) == [prose]
 
 
 def test_a_text_that_mentions_a_file_is_a_text(read):

@@ -83,11 +83,12 @@ def test_a_sheets_numbers_read_as_they_show(read):
     assert label_sets(corpus) == [{"7"}, {"true"}, None]
 
 
-def test_two_likely_sheets_ask_for_the_flag(read):
+def test_two_likely_sheets_ask_for_the_flag(read, tmp_path):
     book = papers.xlsx(Train=[["text", "label"], ["a", "x"]], Test=[["text", "label"], ["b", "y"]])
     with pytest.raises(InputError, match=r"'Train', 'Test'\. Choose with --sheet"):
         read(book, "a.xlsx")
     assert texts(read(book, "a.xlsx", sheet="test")) == ["b"]
+    assert texts(read_corpus(tmp_path / "a.xlsx#Train")) == ["a"]
     with pytest.raises(InputError, match="no table 'Dev'"):
         read(book, "a.xlsx", sheet="Dev")
 
@@ -113,7 +114,7 @@ def test_fasttext_lines(read, name):
 def test_a_text_file_is_one_document_unless_it_is_said_to_be_lines(read, caplog):
     assert texts(read("One, a\nTwo, b\n", "a.txt", labelled=False)) == ["One, a\nTwo, b\n"]
     assert "give --format lines" in caplog.text
-    assert texts(read("One, a\nTwo, b\n", "a.txt", labelled=False, format="lines")) == ["One, a", "Two, b"]
+    assert texts(read("One, a\n\nTwo, b\n", "a.txt", labelled=False, format="lines")) == ["One, a", "", "Two, b"]
 
 
 def test_an_archive_of_two_tables_asks_which(read):
@@ -121,6 +122,30 @@ def test_an_archive_of_two_tables_asks_which(read):
     with pytest.raises(InputError, match="Choose with --sheet"):
         read(archive, "a.zip")
     assert texts(read(archive, "a.zip", sheet="test.csv")) == ["b"]
+
+
+def test_keys_of_other_objects_are_not_taken_for_the_labels_or_the_id(read):
+    rows = [
+        {"review_id": n, "review": f"It is number {n} here", "mood": "ab"[n % 2], "user": {"id": 1, f"k{n}": 0}}
+        for n in range(30)
+    ]
+    corpus = read(json.dumps(rows), "a.json")
+    assert (corpus.ids, corpus.labels.values) == ([*range(30)], ("a", "b"))
+    with pytest.raises(InputError, match=r"'mood', 'item\.category'"):
+        read(json.dumps([row | {"item": {"category": "xy"[row["review_id"] > 9]}} for row in rows]), "a.json")
+
+
+def test_a_repeated_header_is_no_document_and_a_lone_columns_blank_is_one(read):
+    assert texts(read("text,label\na,x\ntext,label\nb,y\n")) == ["a", "b"]
+    assert texts(read(papers.xlsx(One=[["text"], ["a"], [], ["b"]]), "a.xlsx", labelled=False)) == ["a", "", "b"]
+
+
+def test_parquet_with_many_categories_and_nanoseconds(read, monkeypatch):
+    monkeypatch.setattr("wholedoc.data.files.FREE_EXPANSION", 0)
+    monkeypatch.setattr("wholedoc.data.files.MAX_EXPANSION", 10)
+    frame = papers.frame([["text", "at"], *([f"text {n}", n] for n in range(20_000))])
+    content = frame.astype({"text": "category", "at": "datetime64[ns]"}).to_parquet()
+    assert texts(read(content, "a.parquet", labelled=False))[-1] == "text 19999"
 
 
 def test_the_index_that_pandas_saved_is_the_id(read):
@@ -176,7 +201,11 @@ def test_dates_sort_as_they_should(read, cells):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [(["1/3/2024", "2/1/2024"], "day first or month first"), (["2024-01-01", "soon"], "line 3: 'soon'")],
+    [
+        (["1/3/2024", "2/1/2024"], "day first or month first"),
+        (["2024-01-01", "soon"], "line 3: 'soon'"),
+        (["31122023", "01012024"], "line 2"),
+    ],
 )
 def test_doubtful_dates_are_refused(read, cells, message):
     with pytest.raises(InputError, match=message):

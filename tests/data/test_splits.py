@@ -95,6 +95,13 @@ def test_a_split_follows_a_group_column(read):
         hold_out(replace(corpus, groups=np.zeros(300, int)), 0)
 
 
+@pytest.mark.parametrize("dated", [False, True])
+def test_one_of_a_few_large_groups_is_held_out(dated):
+    corpus = Corpus.of(templated(2000, 1, words=5)[0], [0, 1] * 1000)
+    corpus = replace(corpus, groups=np.arange(2000) // 500, dates=np.arange(2000.0) if dated else None)
+    assert len(hold_out(corpus, 0).valid) == 500
+
+
 def test_a_split_by_date_holds_out_the_latest_that_are_not_copies_of_earlier_ones():
     texts, _ = templated(100, 1)
     corpus = replace(Corpus.of([*texts[:-1], texts[0]], [0, 1] * 50), dates=np.arange(100.0))

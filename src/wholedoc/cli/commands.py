@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from wholedoc.cli.encoder_commands import embed, pretrain
-from wholedoc.cli.flags import COLUMNS, HARDWARE, PLAIN, ColumnFlags, Data, Hardware
+from wholedoc.cli.flags import COLUMNS, HARDWARE, PLAIN, TRAINING, ColumnFlags, Data, Hardware, TrainingFlags
 from wholedoc.cli.training_commands import compare, train
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
@@ -100,7 +100,7 @@ def evaluate(
 
 
 @app.command(sort_key=4)
-def inspect(data: Data, /, *, task: Task = "document", json: bool = False, columns: ColumnFlags = COLUMNS) -> None:
+def inspect(data: Data, /, *, task: Task = "document", json: bool = False, columns: TrainingFlags = TRAINING) -> None:
     """Show how data is read, and what is in it.
 
     Args:

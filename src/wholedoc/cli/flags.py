@@ -28,6 +28,8 @@ class TextFlags:
     """Which sheet of a workbook to read, or which table of an archive or of a JSON object."""
     format: str | None = None
     """Such as csv, jsonl or lines, where the extension does not say."""
+    literal: bool = False
+    """Classify cells that look like paths as they are, and open no file."""
 
 
 @Parameter(name="*", group="Data")

@@ -18,6 +18,7 @@ from wholedoc.core.progress import Deadline, duration, log
 
 if TYPE_CHECKING:
     from wholedoc.core.corpus import Corpus
+    from wholedoc.core.journal import Journal
     from wholedoc.models.trained import TrainedModel
 
 _COMMON = CommonSpec()
@@ -56,20 +57,17 @@ def train(
 
     spec, repeated = planned(spec, plan)
     spec = with_defaults(spec)
-    if not resume:
-        check_destination(output, overwrite)
     with journalled(checkpoint_of(output), resume, overwrite) as journal:
-        check_destination(output, overwrite := overwrite or journal.has_interim(output))
+        check_destination(output, overwrite or journal.has_interim(output))
         corpus = read_corpus(data, spec.task, **asdict(columns))
         others = _read_like(corpus, valid), _texts_like(corpus, unlabelled)
         try:
             trained = train(spec, corpus, *others, clock.elapsed, repeated)
         except Interrupted as stop:
-            journal.note_interim(place := _saved_safely(stop.trained, output), output)
-            log.warning(f"The best model so far is in {place}.")
+            log.warning(f"The best model so far is in {_saved_meanwhile(stop.trained, output, journal)}.")
             raise
         try:
-            trained.save(output, overwrite)
+            trained.save(output, overwrite or (journal.has_interim(output) and journal.caught_up))
         except InputError as error:  # the disk is full, or something took the place while the model trained
             raise InputError(f"{error} The new model is safe in {_saved_safely(trained, output)}.") from error
         except KeyboardInterrupt:
@@ -112,6 +110,19 @@ def compare(
         print(json_module.dumps(asdict(comparison), indent=2))
     else:
         print_comparison(comparison)
+
+
+def _saved_meanwhile(trained: "TrainedModel", folder: Path, journal: "Journal") -> Path:
+    """It replaces only a model that an earlier Ctrl-C left, and only if it has had all the same work."""
+    if not journal.has_interim(folder):
+        place = _saved_safely(trained, folder)
+    else:
+        place = folder
+        if journal.caught_up:
+            trained.save(folder, overwrite=True)
+    if place == folder:
+        journal.note_interim(folder)
+    return place
 
 
 def _saved_safely(trained: "TrainedModel", folder: Path) -> Path:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -149,6 +150,8 @@ def as_document(text: Any, where: str) -> Document:
         return Document("")
     if isinstance(text, list | tuple | np.ndarray) and all(isinstance(segment, str) for segment in text):
         return Document.from_segments([*text])
+    if isinstance(text, PathLike):
+        raise InputError(f"{where} is a path. To read files, give a list that holds nothing but Paths.")
     raise InputError(f"{where} is of type {type(text).__name__}. Give a string, or a list of strings.")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from wholedoc.core.digests import digest
 from wholedoc.core.errors import InputError
 
 
@@ -60,7 +61,7 @@ def _clear(desk: Path, path: Path) -> None:
 
 
 def _prefix(path: Path) -> str:
-    return f".{path.name[:60]}."
+    return f".{path.name[:40]}.{digest(path.name)[:8]}."  # the whole name might leave no room
 
 
 def _flush(draft: Path) -> None:

@@ -1,6 +1,9 @@
 """Mistakes that the user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+TOO_LITTLE_MEMORY = "The GPU has too little memory. Free some, or give a smaller --encoder or --device cpu."
 
 
 class InputError(ValueError):
@@ -14,6 +17,17 @@ class EncoderUnavailableError(InputError):
 def is_out_of_memory(error: BaseException) -> bool:
     """On a GPU. Apple's has no class of error for it."""
     return isinstance(error, RuntimeError) and "out of memory" in str(error)
+
+
+@contextmanager
+def explaining_gpu_memory() -> Iterator[None]:
+    """For what smaller batches cannot help, such as the weights and the optimiser's state."""
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise InputError(TOO_LITTLE_MEMORY) from error
+        raise
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -24,6 +24,11 @@ def name_of(label: Label) -> str:
     return json.dumps(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
+def key_of(name: str) -> str:
+    """A name without its letter case and spacing: ` Doc ID` and `doc_id` have one key."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
 @dataclass(frozen=True)
 class Labels:
     """`values[j]` is the label of column j. With `indicator`, the caller gave a 0/1 matrix and gets one back."""
@@ -69,8 +74,7 @@ class Labels:
         """`Tax` and `tax.` are probably one label, but only the user can say."""
         spellings = defaultdict(list)
         for name in self.names:
-            folded = re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
-            spellings[folded.removesuffix(".0").rstrip(".")].append(name)
+            spellings[key_of(unicodedata.normalize("NFKC", name)).removesuffix(".0").rstrip(".")].append(name)
         return [names for names in spellings.values() if len(names) > 1]
 
     def column(self, label: Label) -> int | None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from wholedoc.core.errors import InputError, listing
-from wholedoc.core.labels import Labels
+from wholedoc.core.labels import Labels, key_of
 from wholedoc.core.progress import log
 from wholedoc.data.documents import as_files, finds_files, names_files
 from wholedoc.data.label_cells import holds_flags
-from wholedoc.data.table import Column, Table, is_blank, key_of, mistake
+from wholedoc.data.table import Column, Table, is_blank, mistake
 
 # A name in the first group of a pair wins over any in the second.
 _TEXT_NAMES = (
@@ -21,8 +21,6 @@ _ID_NAMES = {"id"}, {"doc_id", "docid", "document_id", "identifier", "uid", "uui
 _INDEX_NAMES = {"index", "column_1", "unnamed:_0", "_index_level_0_"}  # as pandas leaves its own
 
 USUAL_NAMES = frozenset[str]().union(*_TEXT_NAMES, *_LABEL_NAMES, *_ID_NAMES)
-
-_SAMPLE_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,9 @@ def find_roles(
     id: str | None,
     labelled: bool | None,
     known: Labels | None,
+    literal: bool,
 ) -> Roles:
-    """With None for `labelled`, there need be no labels."""
+    """With None for `labelled`, there need be no labels. With `literal`, no cell is a path."""
     texts = [named(table, name, "--text") for name in dict.fromkeys(text)]
     labels = [named(table, name, "--label") for name in dict.fromkeys(label) if labelled is not False]
     ids = [] if id is None else [named(table, id, "--id")]
@@ -68,16 +67,17 @@ def find_roles(
     def free() -> list[Column]:
         return [column for column in table.columns if column not in texts + labels + ids]
 
-    ids = ids or _guess_id(free())
     texts = texts or _guess_text(table, free())
-    paths = [column for column in texts if names_files(column, table)]
-    for column in (column for column in paths if not finds_files(column, table)):
+    home = "".join(texts[0].key.rpartition(".")[:2])  # the object that the text is in, such as `data.`
+    ids = ids or _guess_id(free(), home)
+    paths = [column for column in texts if not literal and names_files(column, table)]
+    if lost := next((column for column in paths if not finds_files(column, table)), None):
         raise InputError(
-            f"{table.name}: {column.name!r} holds the names of files, such as {_sample(column)[0]!r:.60}, but they "
-            f"are not in {table.folder.resolve()}. Correct the paths, or name the column of text with --text."
+            f"{table.name}: {lost.name!r} holds the names of files, such as {_sample(lost)[0]!r:.60}, but they are "
+            f"not in {table.folder.resolve()}. Correct the paths, or give --literal to classify the names themselves."
         )
     if labelled is not False:
-        labels = labels or _guess_labels(table, free(), known, needed=bool(labelled))
+        labels = labels or _guess_labels(table, free(), home, known, needed=bool(labelled))
     ids = ids or paths[:1] or [column for column in free() if names_files(column, table) and _is_unique(column)][:1]
     check_complete(table, texts + labels)
     ids = [column for column in ids if id or _is_id_like(column) or column.absent_from is None]
@@ -100,8 +100,10 @@ def named(table: Table, name: str, flag: str) -> Column:
     return found[0]
 
 
-def _guess_id(free: list[Column]) -> list[Column]:
-    found = _usual(free, _ID_NAMES) or [c for c in free if _is_id_like(c) and _is_unique(c)]
+def _guess_id(free: list[Column], home: str) -> list[Column]:
+    found = _usual(free, _ID_NAMES, home) or [
+        c for c in free if c.key.endswith("_id") and "." not in c.key and _is_unique(c)
+    ]
     index = [c for c in free if c.key in _INDEX_NAMES and _is_unique(c) and not _is_prose(c)]
     return found if len(found) == 1 else index[:1]
 
@@ -110,9 +112,10 @@ def _guess_text(table: Table, free: list[Column]) -> list[Column]:
     labels, usual = _usual(free, _LABEL_NAMES), _usual(free, _TEXT_NAMES)
     if any(column.key in _TEXT_NAMES[0] for column in usual):
         return [_only(table, usual, "text", "--text")]
-    worded = [c for c in free if c not in labels and not _is_id_like(c) and _has_letters(c)]
+    others = [column for column in free if column not in labels and not _is_id_like(column)]
+    worded = [column for column in others if _has_letters(column)] or others * (table.typed and len(others) == 1)
     paths = [column for column in worded if names_files(column, table)]
-    prose = [column for column in worded if column not in paths and _is_prose(column)]
+    prose = [c for c in worded if c not in paths and (_is_prose(c) or c.key.endswith(".text"))]
     if not any(column in prose for column in usual):
         # `document` may hold file names, beside the real text under another name.
         usual = [column for column in usual if column not in paths] + prose
@@ -123,7 +126,7 @@ def _guess_text(table: Table, free: list[Column]) -> list[Column]:
     return [column]
 
 
-def _guess_labels(table: Table, free: list[Column], known: Labels | None, needed: bool) -> list[Column]:
+def _guess_labels(table: Table, free: list[Column], home: str, known: Labels | None, needed: bool) -> list[Column]:
     if table.unit == "file" and needed and not free:
         raise InputError(
             f"{table.name} has no labels. Put the files in a folder for each label, "
@@ -132,7 +135,7 @@ def _guess_labels(table: Table, free: list[Column], known: Labels | None, needed
     flags = [column for column in free if holds_flags(column) and _distinct(column)]
     if known and known.multi_label and any(column.name in known.names for column in flags):
         return flags
-    if usual := _usual(free, _LABEL_NAMES):
+    if usual := _usual(free, _LABEL_NAMES, home):
         return [_only(table, usual, "labels", "--label")]
     possible = [c for c in free if not _is_id_like(c) and _distinct(c) and not _is_prose(c)]
     repeating = [c for c in possible if c in flags or 1 < _distinct(c) <= len(c.cells) / 2]
@@ -176,24 +179,24 @@ def check_complete(table: Table, columns: list[Column]) -> None:
             raise mistake(table.name, column.absent_from, problem, table.unit)
 
 
-def _usual(columns: list[Column], names: tuple[set[str], set[str]]) -> list[Column]:
-    """A key inside an object, such as `data.text`, counts only where no column has such a name of its own."""
-    found = (
-        [c for c in columns if c.key.split(".")[-1] in some and ("." in c.key) == inner]
-        for inner in (0, 1)
-        for some in names
-    )
+def _usual(columns: list[Column], names: tuple[set[str], set[str]], home: str = "") -> list[Column]:
+    """Among those at the top, or else in the object that is `home`."""
+    found = ([c for c in columns if c.key in {start + name for name in some}] for start in ("", home) for some in names)
     return next(filter(None, found), [])
 
 
 def _is_id_like(column: Column) -> bool:
-    return column.key.endswith("_id") or any(column.key in names for names in _ID_NAMES)
+    key = column.key.rpartition(".")[2]
+    return (
+        key.endswith("_id")
+        or any(key in names for names in _ID_NAMES)
+        or (key in _INDEX_NAMES and not _is_prose(column))
+    )
 
 
 def _sample(column: Column) -> list[str]:
-    """The starts of some cells from all over the column, since files are often sorted."""
-    filled = [cell for cell in column.cells if not is_blank(cell)]
-    return [str(cell)[:300] for cell in filled[:: len(filled) // _SAMPLE_CELLS + 1]]
+    """The starts of some cells."""
+    return [str(cell)[:300] for cell in column.sample]
 
 
 def _is_unique(column: Column) -> bool:

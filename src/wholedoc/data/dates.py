@@ -9,8 +9,9 @@ from functools import partial
 from wholedoc.data.table import Column, Table, is_blank
 
 _NUMERIC = re.compile(r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4})(?:,? (\d\d?):(\d\d)(?::(\d\d))?(?: ?([ap])m)?)?", re.I)
+_YEAR_LAST = re.compile(r"\d{3,4}(19|20)\d\d|\d\d?\.(19|20)\d\d")
 _FIX = "Write each like 2024-03-31."
-_WORDED = "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%Y", "%d-%b-%y", "%Y-%m"
+_WORDED = "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%Y", "%d-%b-%y", "%Y-%m", "%m.%Y", "%m/%Y"
 
 
 def read_dates(table: Table, column: Column) -> list[float]:
@@ -18,7 +19,7 @@ def read_dates(table: Table, column: Column) -> list[float]:
     cells = ["" if is_blank(cell) else str(cell).strip() for cell in column.cells]
     ways: dict[str, Callable[[str], float]] = {
         "numbers": _number,
-        "ISO 8601": lambda cell: _seconds(datetime.fromisoformat(cell)),
+        "ISO 8601": lambda cell: _seconds(datetime.fromisoformat(cell.removesuffix(" UTC"))),
         "year first": partial(_numeric, (0, 1, 2)),
         "day first": partial(_numeric, (2, 1, 0)),
         "month first": partial(_numeric, (2, 0, 1)),
@@ -47,7 +48,8 @@ def _as_far_as_it_fits(parse: Callable[[str], float], cells: list[str]) -> dict[
 
 
 def _number(cell: str) -> float:
-    if not math.isfinite(number := float(cell)):
+    # 31122023 and 12.2023 are dates, and would not sort as numbers.
+    if not math.isfinite(number := float(cell)) or _YEAR_LAST.fullmatch(cell):
         raise ValueError(cell)
     return number
 

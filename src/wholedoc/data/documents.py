@@ -17,33 +17,28 @@ from wholedoc.data.formats.extraction import EXTRACTORS, extract
 from wholedoc.data.isolation import Job, isolated
 from wholedoc.data.table import Column, Table, is_blank
 
-_UNREAD_KINDS = ".doc", ".rtf", ".odt", ".msg", ".png", ".jpg", ".jpeg", ".tif", ".tiff"
-_ENDINGS = "|".join(map(re.escape, (*EXTRACTORS, *_UNREAD_KINDS)))
+UNREAD_KINDS = ".doc", ".rtf", ".odt", ".msg", ".png", ".jpg", ".jpeg", ".tif", ".tiff"
+_ENDINGS = "|".join(map(re.escape, (*EXTRACTORS, *UNREAD_KINDS)))
 _FILE_NAME = re.compile(rf"(?!\w+://)[^\n]{{1,1000}}(?:{_ENDINGS})(?:\.gz)?", re.IGNORECASE)
-_SAMPLE_CELLS = 200
 
 
 def names_files(column: Column, table: Table) -> bool:
     """Whether most of its cells could be the paths of documents. They need not be there."""
-    sample = _sample(column)
+    sample = column.sample
     if not sample or not all(isinstance(cell, str) for cell in sample):
         return False
-    names = [cell for cell in sample if _FILE_NAME.fullmatch(cell.strip()) or ("/" in cell and _is_there(cell, table))]
+    names = [cell for cell in sample if _FILE_NAME.fullmatch(cell.strip()) or _is_there(cell, table)]
     # A lone "Please see report.pdf" is a text.
     spaced = len(sample) < 5 and all(" " in cell for cell in names) and not finds_files(column, table)
     return len(names) >= 0.8 * len(sample) and not spaced
 
 
 def finds_files(column: Column, table: Table) -> bool:
-    return any(_is_there(cell, table) for cell in _sample(column))
+    return any(_is_there(cell, table) for cell in column.sample)
 
 
 def as_files(column: Column, table: Table) -> Column:
     return replace(column, cells=[None if is_blank(c) else File.at(_located(c, table)) for c in column.cells])
-
-
-def _sample(column: Column) -> list[Any]:
-    return [cell for cell in column.cells[:: len(column.cells) // _SAMPLE_CELLS + 1] if not is_blank(cell)]
 
 
 def _is_there(cell: str, table: Table) -> bool:

@@ -4,7 +4,7 @@ import os
 import tarfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from wholedoc.data.table import Column, Table
 
 ARCHIVES = ".zip", ".tar"
 
-_LITTER = ".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini"  # the starts of names that systems leave about
+_LITTER = ".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS"  # the starts of systems' own
 _SPLITS = {"train", "training", "test", "testing", "valid", "validation", "val", "dev"}
 
 
@@ -60,9 +60,16 @@ def _members(stream: IO[bytes], format: str) -> dict[str, tuple[int, Any]]:
     """The size of each, and what opens it."""
     if format == ".zip":
         zipped = zipfile.ZipFile(stream)
-        return {m.filename: (m.file_size, partial(zipped.open, m)) for m in zipped.infolist() if m.filename[-1:] != "/"}
+        return {_name(m): (m.file_size, partial(zipped.open, m)) for m in zipped.infolist() if m.filename[-1:] != "/"}
     tarred = tarfile.TarFile(fileobj=stream)
     return {m.name: (m.size, partial(tarred.extractfile, m)) for m in tarred.getmembers() if m.isfile()}
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """Some programs write UTF-8 without saying so."""
+    with suppress(UnicodeError):
+        return member.filename if member.flag_bits & 0x800 else member.filename.encode("cp437").decode()
+    return member.filename
 
 
 def _opened(opener: Any, name: str) -> IO[bytes]:
@@ -72,15 +79,17 @@ def _opened(opener: Any, name: str) -> IO[bytes]:
         raise InputError(f"{name} is locked, or packed in an unusual way. Unpack the archive.") from error
 
 
-def table_of_files(name: str, files: Mapping[str, File], labelled: bool) -> Table:
+def table_of_files(name: str, files: Mapping[str, File], labelled: bool, packed: bool) -> Table:
     """A file's label is the outermost folder that it is in. One that lies loose has none."""
     paths = sorted(files)
     if not paths:
         raise InputError(f"{name} has no files in it.")
     columns = [Column("id", paths), Column("text", [files[path] for path in paths])]
     folders = [path.split("/")[:-1] for path in paths]
-    # An archive of a folder has that folder around all the rest.
-    while all(each and each[0] == folders[0][0] for each in folders) and any(len(each) > 1 for each in folders):
+    # An archive of a folder has that folder around all the rest, but perhaps for a README.
+    while (
+        packed and len({each[0] for each in folders if each}) == 1 and 2 * sum(len(f) > 1 for f in folders) > len(paths)
+    ):
         folders = [each[1:] for each in folders]
     labels = [each[0] if each else None for each in folders]
     splits = sorted({label for label in labels if label and label.lower() in _SPLITS})

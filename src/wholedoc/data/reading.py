@@ -12,7 +12,7 @@ from wholedoc.core.arrays import Bools, filled
 from wholedoc.core.corpus import Columns, Corpus, Id
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
-from wholedoc.core.labels import Labels, name_of, warn_of_lookalikes
+from wholedoc.core.labels import Labels, key_of, name_of, warn_of_lookalikes
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import corpus_for
@@ -23,7 +23,7 @@ from wholedoc.data.documents import read_documents
 from wholedoc.data.files import File
 from wholedoc.data.label_cells import read_labels
 from wholedoc.data.sources import Source
-from wholedoc.data.table import Column, Table, Wanted, is_blank, key_of
+from wholedoc.data.table import Column, Table, Wanted, is_blank
 from wholedoc.data.task_columns import TASK_NAMES, Asked, is_option, row_per_segment
 
 PIECE_BYTES = 16_000_000
@@ -46,6 +46,7 @@ class Reading:
     separator: str | None = None  # between the labels in a cell
     sheet: str | None = None
     format: str | None = None
+    literal: bool = False  # a cell that looks like a path is only text
     labelled: bool | None = True  # whether to look for labels. With None, there need not be any
     known: Labels | None = None  # a model's, which settle how label cells are read. The corpus has only its own
     remembered: Columns = field(default_factory=Columns)  # that model's: used where they are there and none is named
@@ -56,18 +57,23 @@ class Reading:
 
     def pieces(self, bytes_per_row: int = 0) -> Iterator[Corpus]:
         """In flat memory, without labels. `bytes_per_row` is what the caller needs for each."""
-        # In the other tasks, a document may span rows, or the last row may have more options than the first.
-        return self._corpora(PIECE_BYTES if self.task in ("document", "pair") else None, bytes_per_row)
+        return self._corpora(self._piece, bytes_per_row)
 
     def check(self) -> None:
         """Goes through the tables, so that a bad row at the end is found before the work on the rest is done."""
         level = log.level
         log.setLevel("ERROR")  # all is said again when they are read
         try:
-            for _ in self._tables(PIECE_BYTES):
-                pass
+            for table, roles, asked in self._tables(self._piece):
+                if not any(isinstance(cell, File) for column in roles.text for cell in column.sample):  # never an error
+                    self._corpus(table, roles, asked)
         finally:
             log.setLevel(level)
+
+    @property
+    def _piece(self) -> int | None:
+        # In the other tasks, a document may span rows, or the last row may have more options than the first.
+        return PIECE_BYTES if self.task in ("document", "pair") else None
 
     @cached_property
     def _source(self) -> Source:
@@ -91,7 +97,7 @@ class Reading:
         ]
         check_complete(table, for_splits)
         rest = table.without([*asked.columns, *(c for c in for_splits if c.key not in map(key_of, given.names))])
-        return find_roles(rest, given.text, given.label, given.id, self.labelled, self.known), asked
+        return find_roles(rest, given.text, given.label, given.id, self.labelled, self.known, self.literal), asked
 
     def _corpora(self, piece: int | None, bytes_per_row: int = 0) -> Iterator[Corpus]:
         done = 0

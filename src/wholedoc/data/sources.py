@@ -1,6 +1,8 @@
 """Whatever the user points at, as tables: a file, a folder, an archive, standard input or a data frame."""
 
+import csv
 import io
+import os
 import sys
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -9,15 +11,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.labels import key_of
 from wholedoc.core.progress import log
+from wholedoc.data.documents import UNREAD_KINDS
 from wholedoc.data.files import File, ending_of
 from wholedoc.data.folders import ARCHIVES, files_in, files_of, table_of_files
 from wholedoc.data.formats import columnar, delimited, json_records, lines, spreadsheets
 from wholedoc.data.formats.extraction import EXTRACTORS
-from wholedoc.data.table import Column, Table, Wanted, chosen_sheet, key_of
+from wholedoc.data.table import Column, Table, Wanted, chosen_sheet
 
 READERS: dict[str, Callable[[File, Wanted], Iterator[Table]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), delimited.read),
@@ -55,14 +60,21 @@ class Source:
         elif _is_list_of_paths(self.data):
             yield _of_documents("The list", [File.at(Path(path)) for path in self.data])
         elif isinstance(found := self._found, File):
-            for table in self._of_file(found, wanted):
-                yield replace(table, folder=Path(self.data).parent)
+            path, sheet = self._place
+            for table in self._of_file(found, wanted._replace(sheet=sheet or wanted.sheet)):
+                yield replace(table, folder=path.parent)
         else:
-            yield self._of_folder(str(self.data), found)
+            yield self._of_folder(str(self.data), found, packed=False)
+
+    @property
+    def _place(self) -> tuple[Path, str | None]:
+        """With the sheet in `book.xlsx#2024`."""
+        name, _, sheet = (given := os.path.expanduser(self.data)).rpartition("#")  # noqa: PTH111 (which never raises)
+        return (Path(name), sheet) if os.path.isfile(name) and not os.path.exists(given) else (Path(given), None)  # noqa: PTH110, PTH113
 
     @cached_property
     def _found(self) -> File | dict[str, File]:
-        if str(path := Path(self.data).expanduser()) == "-":
+        if str(path := self._place[0]) == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise InputError("Nothing is piped in. Give a file or a folder in place of -.")
             return File.spooled("Standard input", sys.stdin.buffer, ("", ""))
@@ -85,15 +97,19 @@ class Source:
                 tables = [path for path, member in files.items() if member.format in READERS]
                 if tables and (wanted.sheet or len(files) - len(tables) <= _MOST_NOTES):
                     member = files[chosen_sheet(file, wanted.sheet, tables, tables)]
+                    if others := [path for path in files if files[path] is not member]:
+                        log.warning(f"{file}: reading {member}, and not {listing(others)}.")
                     yield from READERS[member.format](member, wanted._replace(sheet=None))
                 else:
-                    yield self._of_folder(file.name, files)
+                    yield self._of_folder(file.name, files, packed=True)
         else:
-            hint = " With a document on each line, give --format lines." * (file.format == ".txt")
+            hint = " With a document on each line, give --format lines, or end its name in .lines." * (
+                file.format == ".txt"
+            )
             log.info(f"{file} is read as one document.{hint}")
             yield _of_documents(file.name, [file])
 
-    def _of_folder(self, name: str, files: Mapping[str, File]) -> Table:
+    def _of_folder(self, name: str, files: Mapping[str, File], packed: bool) -> Table:
         tables = {path: file for path, file in files.items() if file.format in READERS}
         if tables and len(tables) == len(files):
             raise InputError(f"{name} is a folder of tables, not of documents. Give one of {listing(sorted(tables))}.")
@@ -101,7 +117,9 @@ class Source:
             log.warning(
                 f"{name}: tables are not documents, so {listing(sorted(tables))} are left out. Give one as DATA."
             )
-        return table_of_files(name, {path: file for path, file in files.items() if path not in tables}, self.labelled)
+        return table_of_files(
+            name, {path: file for path, file in files.items() if path not in tables}, self.labelled, packed
+        )
 
 
 def _is_list_of_paths(data: Any) -> bool:
@@ -120,7 +138,7 @@ def _identified(file: File, given: str | None, expected: Collection[str]) -> Fil
     with replace(file, compression="").streaming() as stream:
         packed = None if file.format in _KNOWN else _by_start(stream.read(8), _COMPRESSED)
     file = replace(file, compression=file.compression or packed or "")
-    if given or (file.format in _KNOWN and file.format != ".txt"):
+    if given or file.format in UNREAD_KINDS or (file.format in _KNOWN and file.format != ".txt"):
         return replace(file, format=given or file.format)
     with file.streaming() as stream:
         head = stream.read(_HEAD_BYTES)
@@ -132,7 +150,7 @@ def _identified(file: File, given: str | None, expected: Collection[str]) -> Fil
 
 
 def _kind_of_text(head: bytes, format: str, expected: Collection[str]) -> str:
-    """`.txt` is prose unless it shows otherwise, and anything else is a table."""
+    """`.txt` is prose unless it shows otherwise, and anything else may be a table too."""
     # Only ASCII marks are looked for, and without its zeros UTF-16 has those too.
     text = head.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
     first = text.partition("\n")[0]
@@ -140,7 +158,18 @@ def _kind_of_text(head: bytes, format: str, expected: Collection[str]) -> str:
         return ".lines"
     if format == ".txt":  # which is what Excel calls a tab-separated file
         return ".tsv" if "\t" in first and {*map(key_of, first.split("\t"))}.intersection(expected) else format
-    return _by_start(text.lower(), _TEXT_STARTS) or ".csv"
+    return _by_start(text.lower(), _TEXT_STARTS) or (".csv" if _is_tabular(text, expected) else ".txt")
+
+
+def _is_tabular(text: str, expected: Collection[str]) -> bool:
+    for delimiter in delimited.DELIMITERS:
+        rows = [row for row in csv.reader(io.StringIO(text, None), delimiter=delimiter) if row]
+        widths = [*map(len, rows)]
+        if any(key_of(cell) in expected for row in rows[:10] for cell in row):
+            return True
+        if len(rows) > 2 and mode(widths) > 1 and widths.count(mode(widths)) >= 0.7 * len(rows):
+            return True
+    return not text
 
 
 def _by_start(head: Any, formats: Mapping[Any, str]) -> str | None:

@@ -1,14 +1,17 @@
 """What every format is read into: named columns, and where in the file each row is."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.labels import key_of
 
 MAX_COLUMNS = 100_000
+
+_SAMPLE_CELLS = 200
 
 T = TypeVar("T")
 
@@ -21,17 +24,16 @@ class Wanted(NamedTuple):
     sheet: str | None = None
 
 
-def key_of(name: str) -> str:
-    """A column's name without its letter case and spacing: ` Doc ID` and `doc_id` have one key."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and (not cell or cell.isspace()))
 
 
 def mistake(name: object, line: int, message: str, unit: str = "line") -> InputError:
     return InputError(f"{name}, {unit} {line}: {message}")
+
+
+def no_documents(name: object) -> InputError:
+    return InputError(f"{name} has no documents. Give a file with one row for each.")
 
 
 def check_width(name: object, columns: int) -> None:
@@ -51,6 +53,12 @@ class Column:
     def key(self) -> str:
         return key_of(self.name)
 
+    @cached_property
+    def sample(self) -> list[Any]:
+        """Some cells that are not blank, from all over it, since files are often sorted."""
+        filled = [cell for cell in self.cells if not is_blank(cell)]
+        return filled[:: len(filled) // _SAMPLE_CELLS + 1]
+
     def part(self, rows: slice) -> Self:
         return replace(self, cells=self.cells[rows])
 
@@ -69,7 +77,7 @@ class Table:
 
     def __post_init__(self) -> None:
         if not self.lines:
-            raise InputError(f"{self.name} has no documents. Give a file with one row for each.")
+            raise no_documents(self.name)
 
     def mistake(self, row: int, message: str) -> InputError:
         return mistake(self.name, self.lines[row], message, self.unit)
@@ -89,7 +97,7 @@ def chosen_sheet(name: object, sheet: str | None, sheets: Sequence[str], likely:
             raise InputError(f"{name} has no table {sheet!r}. Give --sheet one of {listing(sheets)}.")
         return found[0]
     if len(likely) > 1:
-        raise InputError(f"{name}: the documents could be in {listing(likely)}. Choose with --sheet.")
+        raise InputError(f"{name}: the documents could be in {listing(likely)}. Choose with --sheet, or as FILE#NAME.")
     return likely[0]
 
 

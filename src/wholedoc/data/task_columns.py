@@ -9,12 +9,13 @@ from typing import Any
 from wholedoc.core.corpus import Id
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.labels import key_of
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import document_for
 from wholedoc.data.columns import Roles, check_complete, named, same_columns
 from wholedoc.data.label_lists import parse_list
-from wholedoc.data.table import Column, Table, is_blank, key_of
+from wholedoc.data.table import Column, Table, is_blank
 
 _QUERY_NAMES = {"pair": ("hypothesis", "claim", "statement"), "choice": ("question", "query", "prompt")}
 _QUERY_FLAGS = {"pair": "--hypothesis", "choice": "--question"}

@@ -20,6 +20,7 @@ from wholedoc.nn.encoder import HatConfig, TransformerEncoder, sharing_weights
 from wholedoc.nn.groups import Groups
 from wholedoc.nn.pooling import masked_mean
 
+_FETCH_KERNELS = "mra", "yoso"  # from the Hub, as they are built
 _NAMES_CODE = re.compile("implementation|auto_map|quantization|kernel_config|transformers_weights|^model_type$")
 
 
@@ -99,7 +100,7 @@ def their_config(saved: Mapping[str, Any]) -> Any:
     transformers = imported_transformers()
     kinds, name = transformers.CONFIG_MAPPING, saved.get("model_type")  # which is lazy, and whose `get` finds nothing
     kind = name in kinds and kinds[name]
-    if not kind or kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING or kind.sub_configs:
+    if not kind or kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING or kind.sub_configs or name in _FETCH_KERNELS:
         return None
     config = kind(**{key: value for key, value in saved.items() if not _NAMES_CODE.search(key)})
     return None if getattr(config, "is_encoder_decoder", False) else config

@@ -80,13 +80,13 @@ def optimise(
     clock, stepper = Deadline(schedule.seconds), Stepper(schedule, runtime)
     saver, at = Saver(schedule.name, rng, runtime.device), Position(kept=stepper.snapshot())
     if saved := saver.restored():
-        at = Position(**saved["position"])
+        at, clock = Position(**saved["position"]), Deadline(saved["left"])
         stepper.load(saved["stepper"])
     if tally is not None:
         tally[:], at.tally = at.tally, tally
 
     def checkpoint() -> None:
-        saver.now_and_then(lambda: {"position": vars(at), "stepper": stepper.state()})
+        saver.now_and_then(lambda: {"position": vars(at), "stepper": stepper.state(), "left": float(clock.left)})
 
     result = start
     for epoch in _epochs(objective.losses, len(objective), schedule, stepper, rng, clock, at, checkpoint):
@@ -103,7 +103,7 @@ def optimise(
         log.warning(f"{schedule.name} ended in a constant model, which is discarded. Try a lower --learning-rate.")
     stepper.restore(at.kept)
     if not at.finished:
-        saver.at_the_end({"position": vars(at) | {"finished": True}, "stepper": None})
+        saver.at_the_end({"position": vars(at) | {"finished": True}, "stepper": None, "left": 0})
     return at.best_or(start)
 
 

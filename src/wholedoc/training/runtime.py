@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 import torch
 
-from wholedoc.core.errors import InputError, is_out_of_memory
+from wholedoc.core.errors import TOO_LITTLE_MEMORY, InputError, is_out_of_memory
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype
 from wholedoc.nn.groups import Packing
@@ -94,9 +94,7 @@ class Runtime:
                     raise
             # Outside the handler, whose traceback would keep the tensors alive.
             if self.room.share <= _LEAST_ROOM:
-                raise InputError(
-                    "The GPU has too little memory. Free some, or give a smaller --encoder or --device cpu."
-                )
+                raise InputError(TOO_LITTLE_MEMORY)
             self.room.share /= 2
             log.warning(f"The GPU ran out of memory. Going on with batches of 1/{1 / self.room.share:.0f} the size.")
 

@@ -9,7 +9,7 @@ import torch
 from wholedoc.core.digests import digest
 from wholedoc.core.drafts import drafting
 from wholedoc.core.folder import reading
-from wholedoc.core.journal import current_journal
+from wholedoc.core.journal import STATES, current_journal
 from wholedoc.core.plan import place_of
 from wholedoc.core.progress import Deadline
 
@@ -19,12 +19,20 @@ _TIMES_A_SAVE = 50  # and no less than this, so that saving takes 2% of the time
 State = dict[str, Any]  # of tensors and plain values
 
 
+@torch.no_grad()
+def check_same_start(network: torch.nn.Module) -> None:
+    """An encoder's name may have come to stand for other weights."""
+    if journal := current_journal():
+        size = sum(float(parameter.square().sum()) for parameter in network.parameters())
+        journal.expect(place_of("Weights"), f"{size:.5g}", "from an encoder that has since changed.")
+
+
 class Saver:
     """Random number generators are saved along with the state. Where a run has no journal, nothing is."""
 
     def __init__(self, name: str, rng: np.random.Generator, device: torch.device) -> None:
         self.journal, self.mark, self.rng, self.device = current_journal(), place_of(name), rng, device
-        self.file = f"{digest(self.mark)[:16]}.pt"
+        self.file = STATES.format(digest(self.mark)[:16])
         self.clock, self.wait = Deadline(), Deadline(SECONDS_BETWEEN_SAVES)
 
     def restored(self) -> State | None:
@@ -44,7 +52,7 @@ class Saver:
         if self.journal and not self.wait.left:
             clock = Deadline()
             self._save(state())
-            self.wait = Deadline(SECONDS_BETWEEN_SAVES and max(SECONDS_BETWEEN_SAVES, _TIMES_A_SAVE * clock.elapsed))
+            self.wait = Deadline(max(SECONDS_BETWEEN_SAVES, _TIMES_A_SAVE * clock.elapsed))
 
     def at_the_end(self, state: State) -> None:
         """Unless the loop is so short that it can be run again."""

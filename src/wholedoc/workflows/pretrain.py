@@ -11,9 +11,8 @@ import numpy as np
 import torch
 
 from wholedoc.core.arrays import Ints, filled
-from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
-from wholedoc.core.errors import InputError
+from wholedoc.core.errors import InputError, explaining_gpu_memory
 from wholedoc.core.folder import check_destination, nearest_folder, new_folder
 from wholedoc.core.journal import Journal, checkpoint_of, journalled
 from wholedoc.core.plan import by_clock, following
@@ -31,6 +30,7 @@ from wholedoc.training.loop import Rates, Schedule, optimise
 from wholedoc.training.pretexts import MaskedLm, MaskedSegment, Pretext, SegmentOrder
 from wholedoc.training.reading import read_end_to_end
 from wholedoc.training.runtime import Runtime
+from wholedoc.training.saved_state import check_same_start
 from wholedoc.workflows.unlabelled import Stream, examples
 
 _PRETEXTS: dict[str, type[Pretext]] = {
@@ -69,9 +69,8 @@ class Outcome:
 def pretrain(
     settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool = False, resume: bool = False
 ) -> Outcome:
-    check_destination(folder, overwrite)
-    with journalled(checkpoint_of(folder), resume, overwrite) as journal, following({}):
-        journal.begin(asdict(settings))
+    with journalled(checkpoint_of(folder), resume, overwrite) as journal, following({}), explaining_gpu_memory():
+        check_destination(folder, overwrite)
         return _pretrain(settings, documents, folder, overwrite, journal)
 
 
@@ -90,7 +89,8 @@ def _pretrain(
         spec, segmenter, encoder = starting_encoder(settings, sample)
         blank, train, window = blank_segment(segmenter), Spool(file), spec.window or settings.window or _WINDOW
         valid, counts = _take_in(stream, segmenter, window, kind, train, encoder.config.vocabulary, rng)
-        journal.check_data(digest(len(train), counts.tobytes()))
+        journal.begin(asdict(settings), stream.digest)
+        check_same_start(encoder)
         log.info(f"Pre-training {spec.model} as {spec.layout} on {train.tokens:,} tokens, on {runtime}.")
 
         lm_head, inherited = masked_lm_head(spec, encoder, counts)
@@ -100,7 +100,8 @@ def _pretrain(
         pretext = _sized(kind(encoder, head, runtime, train, valid, blank, budget, rng), deadline)
         clock = Deadline()
         before = pretext.validate()
-        per_step = max(round(runtime.batch_tokens / _STEPS_IN_A_BATCH * len(train) / train.tokens / kind.passes), 1)
+        per_step = round(runtime.batch_tokens / _STEPS_IN_A_BATCH * len(train) / train.tokens / kind.passes)
+        per_step = by_clock("Examples in a step", max(per_step, 1))  # a resumed run may be on another device
         rates = _rates(spec, pretext, new_head=not inherited or head is not lm_head)
         schedule = Schedule("Pre-training", rates, settings.epochs, per_step, seconds=deadline.left - clock.elapsed)
         after = optimise(pretext, schedule, before, runtime, rng, pretext.seen) if settings.epochs else before

@@ -1,6 +1,7 @@
 """From a labelled corpus to a trained model: split, fit, and fit the decision rule."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
-from wholedoc.core.errors import EncoderUnavailableError, InputError, listing
+from wholedoc.core.errors import EncoderUnavailableError, InputError, explaining_gpu_memory, listing
 from wholedoc.core.journal import current_journal
 from wholedoc.core.labels import Labels
 from wholedoc.core.plan import Plan, following
@@ -48,6 +49,7 @@ def train(
     return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed, plan)
 
 
+@explaining_gpu_memory()
 def train_prepared(
     spec: Spec,
     corpus: Corpus,
@@ -64,11 +66,10 @@ def train_prepared(
     if plan and plan.data != data:
         raise InputError("The plan is for other documents. Give the same files and columns, or leave out --plan.")
     if journal := current_journal():
-        journal.begin(asdict(spec))
-        journal.check_data(data)
+        journal.begin(asdict(spec), data)
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
 
-    def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline) -> TrainedModel:
+    def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline, plan: Plan = plan) -> TrainedModel:
         trained = _with_rule(fit, standings, corpus, split, replace(plan, steps=[each.step for each in climb.tried]))
         return _told(in_safe_format(trained, split.labelled, fit.scores, deadline))
 
@@ -82,8 +83,9 @@ def train_prepared(
             if not climb.tried:
                 raise
     log.warning("Choosing among the finished candidates. Press Ctrl-C again to stop at once.")
-    with following(plan.choices):
-        raise Interrupted(finished(*climb.best(), Deadline(0)))
+    hasty = deepcopy(plan)  # whose further choices a resumed run should not repeat
+    with following(hasty.choices, "interrupted"):
+        raise Interrupted(finished(*climb.best(), Deadline(0), hasty))
 
 
 def _split(spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequence[Document]) -> Split:

@@ -24,7 +24,7 @@ class Stream:
 
     def __init__(self, documents: Iterable[Document], seconds: float, seed: int) -> None:
         self.held_out: list[Document] = []
-        self.count = 0
+        self.count, self.digest = 0, ""  # of the documents so far
         self._rest = self._sifted(self._in_time(documents, seconds), seed)
 
     def peek(self, characters: int) -> Iterator[str]:
@@ -63,6 +63,7 @@ class Stream:
         bar = characters = seen = 0
         for document in documents:
             luck, seen = int(digest(seed, document.text), 16), seen + 1
+            self.digest = digest(self.digest, luck)
             if luck <= bar:
                 yield document
             elif luck not in held:

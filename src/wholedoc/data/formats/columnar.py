@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
+from os import PathLike
 from typing import Any
 
 from wholedoc.core.errors import InputError, listing
@@ -24,7 +25,7 @@ def read(file: File, wanted: Wanted) -> Iterator[Table]:
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         check_expansion(file.name, file.size, sum(group.total_byte_size for group in groups))
         total = 0  # which is more, where one stored value stands for many
-        for batch in parquet.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+        for batch in map(_plain, parquet.iter_batches(_ROWS_AT_ONCE, use_threads=False)):
             check_expansion(file.name, file.size, total := total + batch.nbytes + 8 * batch.num_rows)
             if not wanted.piece:
                 check_size(file.name, total)
@@ -34,10 +35,24 @@ def read(file: File, wanted: Wanted) -> Iterator[Table]:
         try:
             parquet, first = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False), 1
             for run in pieces(batches(parquet), lambda b: b.nbytes + 50 * b.num_rows * b.num_columns, wanted.piece):
-                yield (table := _of_arrow(file.name, pa.Table.from_batches(run, parquet.schema_arrow), first))
+                yield (table := _of_arrow(file.name, pa.Table.from_batches(run) if run else parquet.read(), first))
                 first += len(table.lines)
         except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
             raise file.failure(error) from error
+
+
+def _plain(arrow: Any) -> Any:
+    """Categories become their values, and times become text, since Python's own have no nanoseconds."""
+    import pyarrow as pa
+
+    def plain(kind: Any) -> Any:
+        if pa.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return pa.string() if pa.types.is_temporal(kind) or pa.types.is_decimal(kind) else kind
+
+    fields = [field.with_type(plain(field.type)) for field in arrow.schema]
+    schema = pa.schema(fields, arrow.schema.metadata)
+    return arrow if schema == arrow.schema else arrow.cast(schema)
 
 
 def is_frame(data: Any) -> bool:
@@ -64,15 +79,16 @@ def of_frame(frame: Any) -> Table:
 def _of_pandas(name: str, frame: Any) -> Table:
     def cells(series: Any) -> list[Any]:
         values = series.astype(object).where(series.notna(), None).tolist()
-        return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+        return [v.tolist() if hasattr(v, "tolist") else str(v) if isinstance(v, PathLike) else v for v in values]
 
-    frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+    if any(frame.index.names) or [*frame.index] != [*range(len(frame))]:  # its own index, which may be the ids
+        frame = frame.reset_index(allow_duplicates=True)
     return _table(name, [Column(str(key), cells(series)) for key, series in frame.items()], range(1, len(frame) + 1))
 
 
 def _of_arrow(name: str, arrow: Any, first: int = 1) -> Table:
     classes, columns = _class_names(arrow.schema.metadata), []
-    for key, array in zip(arrow.column_names, arrow.columns, strict=True):
+    for key, array in zip(arrow.column_names, _plain(arrow).columns, strict=True):
         cells = array.to_pylist()
         if key in classes:
             (log.info if first == 1 else log.debug)(f"{name}: the numbers in {key!r} are read as their classes' names.")

@@ -13,9 +13,9 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.progress import log
 from wholedoc.data.files import MAX_LINE, File, encoding_of, lines_of
 from wholedoc.data.formats.grid import SAMPLE_ROWS, Row, body_of, find_header, tabulate
-from wholedoc.data.table import Table, Wanted, check_width, is_blank, mistake, pieces
+from wholedoc.data.table import Table, Wanted, check_width, is_blank, mistake, no_documents, pieces
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _QUOTING_FIX = "Put the whole cell in double quotes, and double each quote inside it."
 
 
@@ -31,7 +31,7 @@ class _Layout:
 def read(file: File, wanted: Wanted) -> Iterator[Table]:
     csv.field_size_limit(MAX_LINE)
     with decoded(file, wanted.piece) as stream:
-        layouts = [layout for mark in _DELIMITERS if (layout := _try_delimiter(stream, file, mark, wanted.expected))]
+        layouts = [layout for mark in DELIMITERS if (layout := _try_delimiter(stream, file, mark, wanted.expected))]
         if not layouts:
             raise InputError(f"{file} is empty. Give a file with a header and one row for each document.")
         layout = max(layouts, key=lambda layout: layout.merit)
@@ -45,7 +45,7 @@ def read(file: File, wanted: Wanted) -> Iterator[Table]:
                 _warn_of_swallowed_rows(body, layout.delimiter, file)
                 yield table
         if not found:
-            yield tabulate([], [], file.name)  # which says that there are no documents
+            raise no_documents(file)
 
 
 @contextmanager

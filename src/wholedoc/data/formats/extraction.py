@@ -15,10 +15,13 @@ _BLOCKS = (
     "address,article,aside,blockquote,br,caption,dd,details,div,dl,dt,fieldset,figcaption,figure,footer,form,"
     "h1,h2,h3,h4,h5,h6,header,hr,li,main,nav,ol,option,p,pre,section,summary,table,title,tr,ul"
 )
+# XHTML may close these at once, and an HTML parser would take the rest of the page to be inside them.
+_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|template)\b[^<>]{0,2000}/>", re.IGNORECASE)
+_STAMP = 100  # characters, such as a scanner or a court adds to a page
 _BREAK = "\u2029"  # stands for the end of a block, while HTML's own white space is collapsed
 _WORD_PARTS = "header", "document", "footnotes", "endnotes", "footer"
 _WORD_MARKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-", "tr": "\n"}
-_WORD_UNREAD = {"Fallback", "moveFrom", "del", "pPr"}  # a second copy, old text, and tab stops
+_WORD_UNREAD = {"moveFrom", "del", "pPr"}  # old text, and tab stops
 
 
 class Extract(NamedTuple):
@@ -49,7 +52,7 @@ def _html(content: bytes) -> Extract:
 def _without_tags(html: str) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
-    page = LexborHTMLParser(html)
+    page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1></\1>", html))
     page.strip_tags(["script", "style", "template"])
     for selector, gap in (_BLOCKS, _BREAK), ("td,th", " "):
         for node in page.css(selector):
@@ -75,8 +78,7 @@ def _email(content: bytes) -> Extract:
         elif part.is_multipart():
             for inner in part.get_payload():
                 yield from texts(inner)
-        elif part.get_content_maintype() == "text" and part.get_content_charset() not in (None, "us-ascii"):
-            text = part.get_content().replace("\r\n", "\n")
+        elif part.get_content_maintype() == "text" and (text := _as_declared(part)):
             yield (_without_tags(text) if part.get_content_subtype() == "html" else text).strip()
         else:
             name = part.get_filename() or f"a part of type {part.get_content_type()}"
@@ -92,6 +94,13 @@ def _email(content: bytes) -> Extract:
     return Extract(text, unread=f"All or part of {listing(unread)} in it could not be read." if unread else "")
 
 
+def _as_declared(part: Any) -> str | None:
+    try:
+        return part.get_content(errors="strict").replace("\r\n", "\n")
+    except (LookupError, UnicodeError):
+        return None
+
+
 def _pdf(content: bytes) -> Extract:
     import pypdfium2
 
@@ -100,23 +109,42 @@ def _pdf(content: bytes) -> Extract:
         for number, page in enumerate(pdf, 1):
             # pdfium puts one of these two where a hyphen broke a word at the end of a line.
             texts.append(re.sub("[\r\x02\ufffe]", "", page.get_textpage().get_text_bounded()))
-            if not texts[-1].strip() and next(page.get_objects(), None):
+            if _is_picture(page, texts[-1].strip()):
                 scans.append(number)
             page.close()
     if scans and not any(map(str.strip, texts)):
         raise InputError("It is a scan, with no text. Put it through OCR.")
     starts = accumulate((len(text) + 2 for text in texts[:-1]), initial=0)
-    return Extract("\n\n".join(texts), (*starts,), f"Page(s) {listing(scans)} have only pictures." if scans else "")
+    return Extract(
+        "\n\n".join(texts),
+        (*starts,),
+        f"Page(s) {listing(scans)} are pictures, with little or no text." if scans else "",
+    )
+
+
+def _is_picture(page: Any, text: str) -> bool:
+    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE
+
+    if not text:
+        return next(page.get_objects(), None) is not None
+    boxes = (image.get_bounds() for image in page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+    area = page.get_width() * page.get_height()
+    return len(text) < _STAMP and sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > area / 2
 
 
 def _word(content: bytes) -> Extract:
     """From the XML itself: libraries pass over text boxes, tracked insertions, content controls or notes."""
     from xml.etree import ElementTree
 
+    tags: set[str] = set()
+
     def texts(element: ElementTree.Element) -> Iterator[str]:
         if (tag := element.tag.rpartition("}")[2]) == "tc":
             yield "".join(text for inner in element for text in texts(inner)).strip() + "\t"
+        elif tag == "AlternateContent":  # one thing, for newer and for older programs
+            yield max(("".join(texts(form)) for form in element), key=len, default="")
         elif tag not in _WORD_UNREAD:
+            tags.add(tag)
             yield from (text for inner in element for text in texts(inner))
             yield element.text or "" if tag == "t" else _WORD_MARKS.get(tag, "")
 
@@ -127,7 +155,8 @@ def _word(content: bytes) -> Extract:
             raise ValueError("it has no text part")
         check_expansion("It", len(content), sum(package.getinfo(name).file_size for name in parts))
         each = ("".join(texts(ElementTree.parse(package.open(name)).getroot())) for name in parts)
-        return Extract("\n\n".join(filter(None, dict.fromkeys(text.replace("\t\n", "\n").strip() for text in each))))
+        text = "\n\n".join(filter(None, dict.fromkeys(text.replace("\t\n", "\n").strip() for text in each)))
+    return Extract(text, unread="Another file is embedded in it. Save it again in Word." * ("altChunk" in tags))
 
 
 EXTRACTORS: dict[str, Callable[[bytes], Extract]] = {

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from statistics import mode
 from typing import NamedTuple
 
+from wholedoc.core.labels import key_of
 from wholedoc.core.progress import log
-from wholedoc.data.table import Column, Table, check_width, is_blank, key_of, mistake
+from wholedoc.data.table import Column, Table, check_width, is_blank, mistake
 
 SAMPLE_ROWS = 50
 
@@ -45,8 +46,15 @@ def body_of(rows: Sequence[Row], header: Row, name: str, unit: str = "line") -> 
     # In a file of one column, `""` is the only way to write an empty document.
     lone = header.filled == 1 and not is_blank(header.cells[0])
     body = [row for row in rows if row.line > header.line and (not row.is_empty or (lone and len(row.cells) == 1))]
-    if body and (skipped := sum(header.line < row.line < body[-1].line for row in rows) + 1 - len(body)):
-        log.info(f"{name}: {skipped:,} empty row(s) are skipped.")
+    below = (
+        body[-1].line - header.line
+        if body and unit == "row"
+        else sum(header.line < r.line <= body[-1].line for r in rows if body)
+    )
+    # As where files were joined end to end, or a header's cells are merged over two rows.
+    body = body if lone else [row for row in body if row.cells != header.cells]
+    if skipped := below - len(body):
+        log.info(f"{name}: {skipped:,} row(s) are skipped, since they are empty or repeat the header.")
     return body
 
 

@@ -4,14 +4,15 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, count
 from operator import itemgetter
 from typing import Any
 
 from wholedoc.core.errors import InputError
+from wholedoc.core.labels import key_of
 from wholedoc.core.progress import log
 from wholedoc.data.files import File, lines_of
-from wholedoc.data.table import Column, Table, Wanted, check_width, chosen_sheet, key_of, mistake, pieces
+from wholedoc.data.table import Column, Table, Wanted, check_width, chosen_sheet, mistake, pieces
 
 MAX_NESTING = 100
 
@@ -20,6 +21,7 @@ _FIX = f"Write one object per line, such as {_EXAMPLE}."
 _TOO_DEEP = f"A value is nested too deeply (the limit is {MAX_NESTING} levels), or has too many digits."
 _DECODER = json.JSONDecoder(strict=False)
 _TWO_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{[^\n]*+(?:(?<=\})|(?<=\}\r))\s++\{")
+_OWN_TEXT = "text", "body", "content"  # by which an object is a document, and not a wrapper around some
 _HEAD_BYTES = 16_000_000
 
 
@@ -91,17 +93,20 @@ def _records(value: dict[str, Any], file: File, wanted: Wanted) -> list[Any]:
     """From a wrapper around them, from any of the forms that pandas writes, or from the only one."""
     values, named = [*value.values()], any(key_of(key) in wanted.expected for key in value)
     if isinstance(names := value.get("columns"), list) and _all(list, value.get("data")):
-        return [dict(zip(map(str, names), row, strict=False)) for row in value["data"]]
+        index = value["index"] if isinstance(value.get("index"), list) else []
+        rows = zip(chain(index, count(len(index))), value["data"], strict=False)
+        return [{"index": number} | dict(zip(map(str, names), row, strict=False)) for number, row in rows]
     lists = [key for key, inner in value.items() if _all(dict, inner)]
-    if lists and "text" not in value:
+    if lists and not any(key_of(key) in _OWN_TEXT and isinstance(inner, str) for key, inner in value.items()):
         log.info(f"{file}: reading the list under {(key := chosen_sheet(file, wanted.sheet, lists, lists))!r}.")
         return value[key]
     if _all(list, values) and len({*map(len, values)}) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*values, strict=True)]
     if not _all(dict, values):
         return [value]
-    if named or all(map(str.isdecimal, values[0])):  # each column has its rows by their index
-        return [{name: column.get(row) for name, column in value.items()} for row in values[0]]
+    # Each column may have its rows by their index, and there are more of those than of columns.
+    if named or (len(values[0]) > len(values) and not any(key_of(key) in wanted.expected for key in values[0])):
+        return [{"index": row} | {name: column.get(row) for name, column in value.items()} for row in values[0]]
     return [{"id": key} | record for key, record in value.items()]
 
 
@@ -123,13 +128,11 @@ def _table(file: File, records: Mapping[int, dict[str, Any]], unit: str) -> Tabl
 
 
 def flattened(column: Column) -> list[Column]:
-    """Objects that all have the same keys give a column for each key, with a name such as `data.text`."""
-    first = next((cell for cell in column.cells if cell is not None), None)
-    if not (first and isinstance(first, dict)):
+    """Objects give a column for each key that they all have, with a name such as `data.text`."""
+    if not isinstance(next((cell for cell in column.cells if cell is not None), None), dict):
         return [column]
-    if not all(cell is None or (isinstance(cell, dict) and cell.keys() == first.keys()) for cell in column.cells):
+    objects = [cell for cell in column.cells if cell is not None]
+    if not _all(dict, objects) or not (keys := [key for key in objects[0] if all(key in each for each in objects)]):
         return [column]
-    inner = (
-        Column(f"{column.name}.{k}", [cell and cell[k] for cell in column.cells], column.absent_from) for k in first
-    )
+    inner = (Column(f"{column.name}.{k}", [c and c[k] for c in column.cells], column.absent_from) for k in keys)
     return [*chain.from_iterable(map(flattened, inner))]

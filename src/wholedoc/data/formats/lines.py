@@ -14,8 +14,9 @@ _LABEL = re.compile(rf"{MARK}(?<!\S{MARK})(\S+)\s*+(?:,\s++)?")  # fastText's ow
 
 def read(file: File, wanted: Wanted) -> Iterator[Table]:
     with decoded(file, wanted.piece) as stream:
-        numbered = (line for line in enumerate(lines_of(stream, file), 1) if not line[1].isspace())
-        for run in pieces(numbered, lambda line: len(line[1]), wanted.piece):
+        for run in pieces(enumerate(lines_of(stream, file), 1), lambda line: len(line[1]), wanted.piece):
+            if any(MARK in line for _, line in run):  # otherwise a blank line is a document, to keep the rows in step
+                run = [(number, line) for number, line in run if not line.isspace()]
             parts = [_LABEL.split(line) for _, line in run]
             several = any(len(each) > 3 for each in parts)
             labels = [None if len(each) == 1 else each[1::2] if several else each[1] for each in parts]

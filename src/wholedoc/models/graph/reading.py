@@ -12,7 +12,7 @@ from wholedoc.core.document import Document
 from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import Split
-from wholedoc.models import within_cap
+from wholedoc.models import split_within_cap, within_cap
 from wholedoc.models.graph.learning import Nodes
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
@@ -25,14 +25,13 @@ _FOR_UNLABELLED = 0.6
 def read_nodes(spec: Spec, model: NeuralModel, split: Split, deadline: Deadline) -> tuple[Nodes, Ints, bool]:
     """The nodes, the rows of `split.labelled` that the labelled ones are, and whether those were all read whole."""
     reader = Reader.caching(model, np.random.default_rng(spec.seed))
-    train, valid, unlabelled = (
-        within_cap(part, model.reader, spec) for part in (split.train, split.valid, Corpus.of(split.unlabelled))
-    )
+    split = split_within_cap(split, model.reader, spec)
+    train, valid, unlabelled = split.train, split.valid, within_cap(Corpus.of(split.unlabelled), model.reader, spec)
     taught, held_out = reader.read_within(Deadline(deadline.left * _FOR_LABELLED), train, valid)
     others = reader.read_unlabelled(unlabelled, deadline.left * _FOR_UNLABELLED)
     rows = np.array([*held_out.rows, *(len(valid) + row for row in taught.rows)])
     nodes = Nodes(
-        valid.followed_by(train).select(rows),
+        split.labelled.select(rows),
         [unlabelled.documents[row].text for row in others.rows],
         model.pooled([*held_out.vectors, *taught.vectors, *others.vectors]),
     )

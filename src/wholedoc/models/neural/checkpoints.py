@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from wholedoc.core.folder import reading, write_arrays, write_json
+from wholedoc.core.folder import MANIFEST, check_intact, read_json, reading, write_arrays, write_json
 from wholedoc.core.layouts import entries_of_layout, layout_of_entries
 from wholedoc.models.neural.adapted import load_adapted
 from wholedoc.models.neural.renaming import ARCHITECTURES, Checkpoint, Weights, renamed
@@ -32,6 +32,8 @@ def load_checkpoint(name: str) -> Checkpoint:
         config = source.config()
         model_type = config.pop("model_type", None)
         if model_type == _OURS:
+            if ((folder := Path(name).expanduser()) / MANIFEST).is_file():
+                check_intact(folder, read_json(folder / MANIFEST))
             return _ours(source, config)
         return renamed(source) if model_type in ARCHITECTURES else load_adapted(source, model_type)
 

@@ -29,6 +29,7 @@ _FOR_VALIDATION = 0.25
 _FOR_TRAINING = 0.97
 
 _TRIAL_CHARACTERS = 6000
+_FASTEST = 1e15  # which stands for a speed that was never measured
 _FEWEST_CHARACTERS = 1000  # of a document: with less time than that, fewer documents are read
 
 
@@ -146,6 +147,7 @@ class Reader:
                 if done := reading.characters - recalled:
                     self.speed = done / clock.elapsed
                     advance(max(done / (done + np.minimum(reading.lengths[waiting], share).sum()), deadline.used))
+        self.speed = by_clock(f"{task}: speed", min(max(self.speed, 1), _FASTEST))  # not that of repeating it
         # In the same order whatever was cached, so that the cache does not change the model.
         places = np.argsort(np.argsort(order)[reading.rows])
         reading.rows, reading.vectors = [reading.rows[n] for n in places], [reading.vectors[n] for n in places]

@@ -49,7 +49,7 @@ def tune_on_segments(
     saved = cache.get([key])[0]
     if by_clock("Tuned before", saved is not None):
         if saved is None:
-            raise InputError("The plan took its tuned encoder from a cache that no longer has it. Leave out --plan.")
+            raise InputError("The first run took its tuned encoder from a cache that no longer has it. Start afresh.")
         log.info("The encoder was tuned on these documents before, and is in the cache.")
         encoder.load_state_dict(safetensors.torch.load(saved))
         return

@@ -26,6 +26,7 @@ from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import evenly_spaced
 from wholedoc.training.budget import fair_share, layers_to_tune
 from wholedoc.training.objectives import Examples
+from wholedoc.training.saved_state import check_same_start
 
 # Shares of the time that is left when a stage starts.
 _FOR_READING = 0.9
@@ -43,6 +44,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         torch.manual_seed(spec.seed)
         texts = chain((document.text for document in split.train.documents), label_texts(spec, labels))
         spec, model = untrained(spec, labels, texts)
+        check_same_start(model.network)
         model = model.fit_to_learn_from(split.train.documents) if spec.dtype == "auto" else model
         encoder = model.network.encoder
         spec = _with_schedule(spec, encoder.width, len(split.train))
