@@ -21,6 +21,7 @@ TRACKED = (
     ("format", "make", "text"),
     [
         (".txt", lambda: "Le préavis a déjà été reçu.\r\nFin".encode("cp1252"), "Le préavis a déjà été reçu.\nFin"),
+        (".txt", lambda: b"_\bN_\bo way", "_\bN_\bo way"),
         (".md", lambda: "# Title 法".encode("utf-16"), "# Title 法"),
         (".html", PAGE.encode, "Lease\nThe rent is due & payable.\nOne Two\nEnd\nCafé"),
         (".xhtml", lambda: b'<head><title/><script src="a.js"/></head><body>Text</body>', "Text"),

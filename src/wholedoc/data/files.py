@@ -131,7 +131,8 @@ def encoding_of(content: bytes) -> str | None:
     """None if it is not text."""
     # By default only the start is examined, and the first accent may come long after it.
     options: dict[str, Any] = {"max_bytes": len(content) + 1, "encoding_era": chardet.EncodingEra.MODERN_WEB}
-    return chardet.detect(content, prefer_superset=True, **options)["encoding"]
+    found = chardet.detect(content, prefer_superset=True, **options)["encoding"]
+    return found or (None if b"\0" in content else "utf-8")  # a few control characters pass for binary
 
 
 @contextmanager
