@@ -40,13 +40,16 @@ TASKS = {
 }
 
 
-def documents(posts, sentences, count, rng):
+def documents(posts, sentences, count, rng, anywhere=False):
     for number in range(count):
         words = []
         while len(words) < 900:
             words += rng.choice(posts)["text"].split()
         label = list(sentences)[number % len(sentences)]
-        yield {"text": f"{' '.join(words[:900])}. {rng.choice(sentences[label])}", "label": label}
+        place, sentence = rng.randrange(1, 900) if anywhere else 900, rng.choice(sentences[label])
+        before, after = " ".join(words[:place]), " ".join(words[place:900])
+        text = f"{before}. {sentence} {after[:1].upper()}{after[1:]}".rstrip()
+        yield {"text": text, "label": label, "sentence": sentence}
 
 
 def main():
@@ -63,7 +66,7 @@ def main():
             train = write_rows(folder / "train.jsonl", documents(posts["train"], TASKS[task], 160, rng))
             test = write_rows(folder / "test.jsonl", documents(posts["test"], TASKS[task], 100, rng))
             for model in arguments.model:
-                figures = train_and_test(train, test, folder / model, "--model", model, *options)
+                figures = train_and_test(train, test, folder / model, "--model", model, "--text", "text", *options)
                 print_row(task, model, f"{figures['accuracy']:.0%}", f"{figures['training']:.0f} s")
 
 

@@ -1,3 +1,9 @@
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
 import pytest
 import torch
 
@@ -51,3 +57,19 @@ def cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Runs `wholedoc serve` on a free loopback port, and gives its address and its process."""
+
+    @contextmanager
+    def serve(model, *options, **environment):
+        command = [sys.executable, "-m", "wholedoc", "serve", model, "--port", "0", *map(str, options)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+            try:
+                yield re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0], process
+            finally:
+                process.terminate()
+
+    return serve

@@ -153,7 +153,26 @@ def test_a_moved_folder_gives_the_same_answers(fitted_multi, tmp_path):
     assert np.array_equal(loaded.predict_proba(texts), fitted_multi.predict_proba(texts))
     assert np.array_equal(loaded.model_.rule.thresholds, fitted_multi.model_.rule.thresholds)
     assert loaded.predict(texts) == fitted_multi.predict(texts)
-    assert {path.suffix for path in (tmp_path / "there").iterdir()} == {".json", ".md", ".safetensors"}
+    files = [path for path in (tmp_path / "there").rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
+
+
+def test_each_label_rests_on_its_own_sentence(fitted_multi):
+    texts = toys.multi_label(30, seed=1)[0]
+    found = [
+        (label, text[passages[0]["start"] : passages[0]["end"]])
+        for text, explanation in zip(texts, fitted_multi.explain(texts), strict=True)
+        for label, passages in explanation["evidence"].items()
+        if toys.CUES[label] in text
+    ]
+    assert len(found) > 25
+    assert {*found} == {(label, f"The {cue} {cue}.") for label, cue in toys.CUES.items()}
+
+
+def test_an_export_gives_the_same_answers(fitted_multi, tmp_path):
+    fitted_multi.export(tmp_path / "export")
+    texts = [*toys.multi_label(9, seed=2)[0], "", "Rent", toys.filler(random.Random(0), 3000) + " The rent rent."]
+    assert load(tmp_path / "export").predict_proba(texts) == pytest.approx(fitted_multi.predict_proba(texts), abs=1e-4)
 
 
 def test_a_loaded_model_can_be_fitted_again(fitted, tmp_path):

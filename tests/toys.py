@@ -112,6 +112,18 @@ def write_jsonl(path, texts, labels):
     return path
 
 
+def assert_alike(ours, theirs):
+    """Two JSON values, within rounding."""
+    if isinstance(theirs, dict):
+        assert [*ours] == [*theirs]
+        assert_alike([*ours.values()], [*theirs.values()])
+    elif isinstance(theirs, list):
+        for one, other in zip(ours, theirs, strict=True):
+            assert_alike(one, other)
+    else:
+        assert ours == (pytest.approx(theirs, abs=1e-3) if isinstance(theirs, float) else theirs)
+
+
 def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"../shared/{name} is absent")

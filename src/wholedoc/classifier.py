@@ -6,6 +6,7 @@ from dataclasses import asdict, fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +15,20 @@ from wholedoc.core.arrays import Floats
 from wholedoc.core.corpus import Corpus, as_list
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError, listing
+from wholedoc.core.hub import located
 from wholedoc.core.journal import journalled
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.plan import planned
 from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import speaking_by_default
-from wholedoc.core.spec import Device, Dtype, Spec, Task
+from wholedoc.core.spec import PASSAGES, TO_LABEL, Device, Dtype, Spec, Task
 from wholedoc.data.given import corpus_from
 from wholedoc.data.sources import is_source
+from wholedoc.data.writing import PAGE_FORMATS, check_output
 from wholedoc.models.trained import TrainedModel
-from wholedoc.workflows.evaluate import evaluate
+from wholedoc.workflows.audit import audit
+from wholedoc.workflows.evaluate import Evaluation
+from wholedoc.workflows.explain import explain
 from wholedoc.workflows.train import Interrupted, train
 
 _DEFAULTS = {field.name: field.default for field in fields(Spec)}
@@ -111,9 +116,29 @@ class Classifier:
         task = task if task == "segments" and is_source(texts) else "document"
         return embed(self._trained, self._corpus(texts, task=task, **columns), segments)
 
-    def evaluate(self, texts: Any, labels: Any = None, **columns: Any) -> dict[str, Any]:
-        """The figures of `wholedoc evaluate --json`."""
-        return evaluate(self._trained, self._corpus(texts, labels, labelled=True, **columns))
+    def explain(self, texts: Any, passages: int = PASSAGES, **columns: Any) -> list[dict[str, Any]]:
+        """For each text its prediction, and as `evidence` the passages that each label rests on, strongest first."""
+        return [*explain(self._trained, self._corpus(texts, **columns), passages).records()]
+
+    def evaluate(
+        self, texts: Any, labels: Any = None, report: str | PathLike[str] | None = None, **columns: Any
+    ) -> dict[str, Any]:
+        """The figures of `wholedoc evaluate --json`. `report` is an HTML file to write as well."""
+        if report is not None:
+            check_output(Path(report), PAGE_FORMATS)
+        evaluation = Evaluation.of(self._trained, self._corpus(texts, labels, labelled=True, **columns))
+        if report is not None:
+            from wholedoc.report.evaluation import write_report
+
+            write_report(evaluation, Path(report))
+        return evaluation.figures
+
+    def audit(self, texts: Any, labels: Any = None, to_label: int = TO_LABEL, **columns: Any) -> list[dict[str, Any]]:
+        """The rows of `wholedoc audit`, by models with these settings. The estimator itself is left as it is."""
+        spec = Spec(**self.get_params())
+        with speaking_by_default():
+            corpus = corpus_from(texts, labels, spec.task, labelled=True, **columns)
+            return [*audit(spec, corpus, to_label=to_label).records()]
 
     def score(self, texts: Any, labels: Any = None) -> float:
         """The estimator's `metric`: by default accuracy, or micro-F1 where a text can have several labels."""
@@ -121,6 +146,19 @@ class Classifier:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         self._trained.save(Path(folder), overwrite)
+
+    def export(
+        self, folder: str | PathLike[str], int8: bool = False, check: Any = None, overwrite: bool = False
+    ) -> dict[str, dict[str, Any]]:
+        """As `wholedoc export --json`. `check` is a pair of texts and labels, or a table."""
+        from wholedoc.workflows.export import export
+
+        texts, labels = (check, None) if check is None or is_source(check) else check
+        corpus = None if check is None else self._corpus(texts, labels, labelled=True)
+        with TemporaryDirectory() as scratch:  # for a copy on the CPU
+            self.save(copy := Path(scratch) / "model")
+            agreements = export(TrainedModel.load(copy, "cpu", "fp32"), Path(folder), int8, corpus, overwrite)
+        return {name: asdict(agreement) for name, agreement in agreements.items()}
 
     @property
     def classes_(self) -> np.ndarray[Any, Any]:
@@ -183,8 +221,8 @@ def _by_text(predictions: Predictions, rows: Any) -> Any:
 
 
 def load(folder: str | PathLike[str], *, device: Device = "auto", dtype: Dtype = "auto") -> Classifier:
-    """Opens a model folder. It needs no network, and runs no code from the folder."""
-    trained = TrainedModel.load(Path(folder), device, dtype)
+    """Opens a model folder, or a string such as `owner/name` on the Hugging Face Hub. No code in it is run."""
+    trained = TrainedModel.load(located(folder), device, dtype)
     classifier = Classifier(**asdict(trained.spec))
     classifier.model_ = trained
     return classifier

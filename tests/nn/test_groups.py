@@ -4,7 +4,7 @@ import torch
 
 from wholedoc.core.arrays import filled
 from wholedoc.nn import Groups, Packing, pooling
-from wholedoc.nn.batch import section_lengths
+from wholedoc.text.segments import section_lengths
 
 CPU = torch.device("cpu")
 

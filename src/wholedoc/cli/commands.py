@@ -1,18 +1,23 @@
 """The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json as json_module
-import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
+from wholedoc.cli.delivery import deliver
 from wholedoc.cli.encoder_commands import embed, pretrain
 from wholedoc.cli.flags import COLUMNS, HARDWARE, PLAIN, TRAINING, ColumnFlags, Data, Hardware, TrainingFlags
-from wholedoc.cli.training_commands import compare, train
+from wholedoc.cli.shipping_commands import export, serve
+from wholedoc.cli.training_commands import audit, compare, train
 from wholedoc.core.progress import log
-from wholedoc.core.spec import Task
+from wholedoc.core.spec import PASSAGES, Task
+
+if TYPE_CHECKING:
+    from wholedoc.models.trained import TrainedModel
+    from wholedoc.workflows.streaming import Stream
 
 app = App(
     name="wholedoc",
@@ -24,14 +29,17 @@ app = App(
 
 
 app.command(train, sort_key=1)
-app.command(compare, sort_key=5)
-app.command(embed, sort_key=6)
-app.command(pretrain, sort_key=7)
+app.command(compare, sort_key=6)
+app.command(audit, sort_key=7)
+app.command(embed, sort_key=8)
+app.command(pretrain, sort_key=9)
+app.command(export, sort_key=10)
+app.command(serve, sort_key=11)
 
 
 @app.command(sort_key=2)
 def predict(
-    model: Path,
+    model: str,
     data: Data,
     /,
     *,
@@ -42,64 +50,108 @@ def predict(
     """Label documents.
 
     Args:
-        model: A model folder.
+        model: A model folder, or its name on the Hugging Face Hub.
         data: A table, a folder of documents, or - for standard input.
         output: A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file.
             By default, a table on a terminal and JSON Lines in a pipe.
     """
     from wholedoc.cli.tables import print_predictions
-    from wholedoc.data.reading import Reading
-    from wholedoc.data.writing import check_output, write_json_lines, write_results
-    from wholedoc.models.trained import TrainedModel
-    from wholedoc.workflows.streaming import Stream
+    from wholedoc.data.writing import check_output
 
     if output is not None:
         check_output(output, source=data)
-    trained = TrainedModel.load(model, **asdict(hardware))
-    reading = Reading(data, trained.spec.task, **asdict(columns), labelled=False, remembered=trained.columns)
-    pieces = map(trained.predict, stream := Stream(reading, trained, width=len(trained.labels)))
+    stream = _stream(trained := hardware.opened(model), data, columns)
+    deliver(map(trained.predict, stream), output, print_predictions)
     if output is not None:
-        write_results(pieces, output)
         log.info(f"Wrote the predictions for {stream.done:,} documents to {output}.")
-    elif sys.stdout.isatty():
-        for predictions in pieces:
-            print_predictions(predictions)
-    else:
-        write_json_lines(pieces, sys.stdout)
 
 
 @app.command(sort_key=3)
 def evaluate(
-    model: Path,
+    model: str,
     data: Data,
     /,
     *,
     json: bool = False,
+    report: Path | None = None,
     columns: ColumnFlags = COLUMNS,
     hardware: Hardware = HARDWARE,
 ) -> None:
     """Score a model on labelled documents.
 
     Args:
-        model: A model folder.
+        model: A model folder, or its name on the Hugging Face Hub.
         data: A table, a folder of documents, or - for standard input.
         json: Print the figures as JSON.
+        report: Also write an .html file, with baselines, charts and the worst errors.
     """
     from wholedoc.cli.tables import print_evaluation
     from wholedoc.data.reading import read_corpus
-    from wholedoc.models.trained import TrainedModel
-    from wholedoc.workflows.evaluate import evaluate
+    from wholedoc.data.writing import PAGE_FORMATS, check_output
+    from wholedoc.workflows.evaluate import Evaluation
 
-    trained = TrainedModel.load(model, **asdict(hardware))
+    if report is not None:
+        check_output(report, PAGE_FORMATS, data)
+    trained = hardware.opened(model)
     corpus = read_corpus(data, trained.spec.task, **asdict(columns), known=trained.labels, remembered=trained.columns)
-    figures = evaluate(trained, corpus)
+    evaluation = Evaluation.of(trained, corpus)
     if json:
-        print(json_module.dumps(figures, indent=2))
+        print(json_module.dumps(evaluation.figures, indent=2))
     else:
-        print_evaluation(figures)
+        print_evaluation(evaluation.figures)
+    if report is not None:
+        from wholedoc.report.evaluation import write_report
+
+        write_report(evaluation, report)
+        log.info(f"Wrote {report}.")
 
 
 @app.command(sort_key=4)
+def explain(
+    model: str,
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    passages: int = PASSAGES,
+    columns: ColumnFlags = COLUMNS,
+    hardware: Hardware = HARDWARE,
+) -> None:
+    """Show the sentences that each predicted label rests on.
+
+    Args:
+        model: A model folder, or its name on the Hugging Face Hub.
+        data: A table, a folder of documents, or - for standard input.
+        output: An .html file, or any that predict writes. By default, a terminal gets highlights, a pipe JSON Lines.
+        passages: The most to give for a label. By default 5.
+    """
+    from wholedoc.cli.tables import print_explanations
+    from wholedoc.data.files import ending_of
+    from wholedoc.data.writing import FORMATS, PAGE_FORMATS, check_output
+    from wholedoc.report.pages import write_explanations
+    from wholedoc.workflows.explain import explain
+
+    if output is not None:
+        check_output(output, (*PAGE_FORMATS, *FORMATS), data)
+    stream = _stream(trained := hardware.opened(model), data, columns)
+    pieces = (explain(trained, corpus, passages) for corpus in stream)
+    if output is not None and ending_of(output)[0] in PAGE_FORMATS:
+        write_explanations(pieces, output)
+    else:
+        deliver(pieces, output, print_explanations)
+    if output is not None:
+        log.info(f"Wrote the evidence for {stream.done:,} documents to {output}.")
+
+
+def _stream(trained: "TrainedModel", data: Path, columns: ColumnFlags) -> "Stream":
+    from wholedoc.data.reading import Reading
+    from wholedoc.workflows.streaming import Stream
+
+    reading = Reading(data, trained.spec.task, **asdict(columns), labelled=False, remembered=trained.columns)
+    return Stream(reading, trained, width=len(trained.labels))
+
+
+@app.command(sort_key=5)
 def inspect(data: Data, /, *, task: Task = "document", json: bool = False, columns: TrainingFlags = TRAINING) -> None:
     """Show how data is read, and what is in it.
 
@@ -119,7 +171,7 @@ def inspect(data: Data, /, *, task: Task = "document", json: bool = False, colum
         print_inspection(figures)
 
 
-@app.command(sort_key=8)
+@app.command(sort_key=12)
 def models(*, json: bool = False) -> None:
     """List the named models, and the parts that can be swapped.
 
@@ -135,16 +187,17 @@ def models(*, json: bool = False) -> None:
         print_catalogue(catalogue())
 
 
-@app.command(sort_key=9)
-def label_graph(model: Path, /, *, output: Annotated[Path, Parameter(alias="-o")], overwrite: bool = False) -> None:
+@app.command(sort_key=13)
+def label_graph(model: str, /, *, output: Annotated[Path, Parameter(alias="-o")], overwrite: bool = False) -> None:
     """Write what a magnet head learned about the labels, as arrays and plots.
 
     Args:
-        model: A model folder.
+        model: A model folder, or its name on the Hugging Face Hub.
         output: A folder for label_graph.npz, adjacency.png and label_vectors.png.
         overwrite: Replace those files.
     """
+    from wholedoc.core.hub import located
     from wholedoc.models.trained import saved_label_graph
     from wholedoc.report.label_plots import write_label_graph
 
-    write_label_graph(saved_label_graph(model), output, overwrite)
+    write_label_graph(saved_label_graph(located(model)), output, overwrite)

@@ -16,7 +16,7 @@ _USUAL_WIDTH = 768
 
 
 def embed(
-    model: Path,
+    model: str,
     data: Data,
     /,
     *,
@@ -28,19 +28,18 @@ def embed(
     """Write a vector for each document.
 
     Args:
-        model: A model folder. TF-IDF models have no vectors.
+        model: A model folder, or its name on the Hugging Face Hub. TF-IDF models have no vectors.
         data: A table, a folder of documents, or - for standard input.
         output: A .npz or .npy file, or any that predict writes.
         segments: Write one for each segment instead, with its start and end.
     """
     from wholedoc.data.reading import Reading
     from wholedoc.data.writing import EMBEDDING_FORMATS, check_output, write_results
-    from wholedoc.models.trained import TrainedModel
     from wholedoc.workflows.embed import embed
     from wholedoc.workflows.streaming import Stream
 
     check_output(output, EMBEDDING_FORMATS, data)
-    trained = TrainedModel.load(model, **asdict(hardware))
+    trained = hardware.opened(model)
     task = trained.spec.task if trained.spec.task == "segments" else "document"
     reading = Reading(data, task, **asdict(columns), labelled=False, remembered=trained.columns)
     stream = Stream(reading, trained, width=_USUAL_WIDTH)

@@ -3,13 +3,16 @@
 import shlex
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import shared_by
 from wholedoc.core.spec import Device, Dtype, Spec, flag
+
+if TYPE_CHECKING:
+    from wholedoc.models.trained import TrainedModel
 
 PLAIN = Parameter(negative=(), show_default=False)
 
@@ -63,6 +66,12 @@ class Hardware:
     """Where a network runs."""
     dtype: Dtype = "auto"
     """Numeric format. auto picks the fastest that the hardware supports natively."""
+
+    def opened(self, model: str) -> "TrainedModel":
+        from wholedoc.core.hub import located
+        from wholedoc.models.trained import TrainedModel
+
+        return TrainedModel.load(located(model), self.device, self.dtype)
 
 
 TEXT, COLUMNS, TRAINING, HARDWARE = TextFlags(), ColumnFlags(), TrainingFlags(), Hardware()

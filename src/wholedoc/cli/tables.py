@@ -12,9 +12,13 @@ from wholedoc.core.errors import listing
 from wholedoc.core.progress import duration
 
 if TYPE_CHECKING:
+    from wholedoc.core.evidence import Explanations
+    from wholedoc.core.findings import Findings
     from wholedoc.core.predictions import Predictions
     from wholedoc.workflows.compare import Comparison
 
+_CONTEXT = 60  # characters on each side of a passage
+_MOST_FINDINGS = 20  # of each kind
 _ENDS = 15  # of a long list of labels: the commonest, and the rarest
 _OVERALL = {
     "accuracy": "accuracy",
@@ -33,6 +37,8 @@ def print_predictions(predictions: "Predictions") -> None:
         names = ", ".join(predictions.labels.names[column] for column in columns) or "(none)"
         if predictions.empty[row]:
             names += " (no text)"
+        if predictions.review is not None and predictions.review[row]:
+            names += " (review)"
         if option := predictions.option_of(row):
             names += f": {option}"
         place = "" if predictions.segments is None else f", segment {predictions.segments[row]}"
@@ -50,6 +56,43 @@ def print_evaluation(figures: dict[str, Any]) -> None:
     _print(["label"], ["precision", "recall", "F1", "support"], per_label)
     overall = (f"{figures['documents']:,}", *(f"{figures[key]:.3f}" for key in _OVERALL))
     _print([], ["documents", *_OVERALL.values()], [overall])
+    if "automated" in figures:
+        automated, target = figures["automated"], figures["target_precision"]
+        precision = f", with a precision of {figures['automated_precision']:.3f}" if automated else ""
+        print(f"{automated:.1%} are decided automatically{precision}. The target is {target}.")
+
+
+def print_explanations(explanations: "Explanations") -> None:
+    from wholedoc.report.highlights import highlighted
+
+    console, each = Console(), (highlighted(explanations), explanations.documents, explanations.evidence)
+    for shown, document, evidence in zip(*each, strict=True):
+        notes = [*["no label applies"] * (not evidence), *shown.notes]
+        console.print(_inert(str(shown.id), "bold"), _inert(f"({'; '.join(notes)})" * bool(notes)))
+        for label, passages in zip(shown.labels, evidence.values(), strict=True):
+            rests = "" if passages else ", from no single passage"
+            console.print(" ", _inert(label.name, "bold cyan"), _inert(f"{label.probability:.2f}{rests}"))
+            table = Table.grid(Column(justify="right", min_width=6), Column(), Column(overflow="fold"), padding=(0, 1))
+            for start, end, weight in passages:
+                text, page = document.text, document.page_at(start)
+                parts = text[max(start - _CONTEXT, 0) : start], text[start:end], text[end : end + _CONTEXT]
+                marked = Text.assemble(*map(_inert, parts, ("dim", "black on yellow", "dim")))
+                table.add_row(f"{weight:.0%}", f"page {page}" if page else f"{start}-{end}", marked)
+            console.print(table)
+
+
+def print_findings(findings: "Findings") -> None:
+    def names(answer: Any) -> str:
+        return (
+            "" if answer is None else ", ".join(map(str, answer if isinstance(answer, list) else [answer])) or "(none)"
+        )
+
+    for action, title in ("check", "check the label of"), ("label", "label next"):
+        if rows := [row for row in findings.rows if row.action == action]:
+            cells = [(str(r.id), names(r.label), names(r.suggested), r.text[:80], f"{r.doubt:.2f}") for r in rows]
+            _print([title, "label", "suggested", "text"], ["doubt"], cells[:_MOST_FINDINGS])
+            if len(rows) > _MOST_FINDINGS:
+                print(f"There are {len(rows) - _MOST_FINDINGS:,} more. -o audit.xlsx writes them all.")
 
 
 def print_inspection(figures: dict[str, Any]) -> None:
@@ -111,6 +154,6 @@ def _print(words: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence
     Console().print(table)
 
 
-def _inert(cell: str) -> Text:
+def _inert(cell: str, style: str = "") -> Text:
     """A user's text, with neither markup nor the terminal's escape codes in force."""
-    return Text("".join(character if character.isprintable() else " " for character in cell))
+    return Text("".join(character if character.isprintable() else " " for character in cell), style)

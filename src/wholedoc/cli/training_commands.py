@@ -3,18 +3,20 @@
 import json as json_module
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from wholedoc.cli.delivery import deliver
 from wholedoc.cli.flags import DEFAULT_SPEC, TRAINING, CommonSpec, Data, ModelFlags, TrainingFlags, specs_of
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import with_defaults
 from wholedoc.core.progress import Deadline, duration, log
+from wholedoc.core.spec import TO_LABEL, Spec
 
 if TYPE_CHECKING:
     from wholedoc.core.corpus import Corpus
@@ -110,6 +112,42 @@ def compare(
         print(json_module.dumps(asdict(comparison), indent=2))
     else:
         print_comparison(comparison)
+
+
+def audit(
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    model: str | None = None,
+    unlabelled: Path | None = None,
+    to_label: Annotated[int, Parameter(name="--next")] = TO_LABEL,
+    spec: Annotated[CommonSpec, Parameter(name="*", group="Model")] = _COMMON,
+    columns: TrainingFlags = TRAINING,
+) -> None:
+    """List the labels that are likely wrong, and the documents to label next.
+
+    Args:
+        data: A table, a folder with a folder of documents for each label, or - for standard input.
+        output: An .xlsx file, or any that predict writes. By default, a table on a terminal and JSON Lines in a pipe.
+        model: The model that judges, which is trained five times. By default linear. --time is for all five.
+        unlabelled: More documents to choose from. Rows of DATA with no label count too.
+        to_label: How many of those to list. By default 100.
+    """
+    from wholedoc.cli.tables import print_findings
+    from wholedoc.data.reading import read_corpus
+    from wholedoc.data.writing import check_output
+    from wholedoc.workflows.audit import audit
+
+    if output is not None:
+        for source in data, unlabelled:
+            check_output(output, source=source)
+    corpus = read_corpus(data, spec.task, **asdict(columns))
+    more = read_corpus(unlabelled, spec.task, labelled=False, remembered=corpus.columns) if unlabelled else None
+    judge = replace(Spec(**asdict(spec)), model=model or ("linear" if spec.task == "document" else "hat"))
+    deliver([audit(judge, corpus, more, to_label)], output, print_findings)
+    if output is not None:
+        log.info(f"Wrote {output}.")
 
 
 def _saved_meanwhile(trained: "TrainedModel", folder: Path, journal: "Journal") -> Path:

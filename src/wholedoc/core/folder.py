@@ -56,7 +56,7 @@ def new_folder(folder: Path, manifest: Mapping[str, Any], overwrite: bool) -> It
         draft.mkdir()
         yield draft
         files = _contents(draft)
-        sums = {name: checksum(draft / name) for name in files if name.endswith(".safetensors")}
+        sums = {name: checksum(draft / name) for name in files if name.endswith((".safetensors", ".onnx"))}
         write_json(draft / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "files": files, "checksums": sums})
 
 
@@ -79,7 +79,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def _check_self_contained(folder: Path, names: list[str]) -> None:
-    if outside := [name for name in names if not (folder / name).resolve().is_relative_to(folder.resolve())]:
+    homes = [home := folder.resolve()]
+    if home.parent.name == "snapshots":  # in the Hub's cache, where each file is a link
+        homes.append(home.parents[1] / "blobs")
+    if outside := [name for name in names if not any(map((folder / name).resolve().is_relative_to, homes))]:
         raise InputError(f"{folder} points outside itself, by {listing(outside)}. Put the files themselves in it.")
 
 

@@ -25,6 +25,8 @@ class Predictions:
     segments: Ints | None = None  # [rows]: each one's number in its document
     options: Sequence[Sequence[str]] | None = None  # [rows]: of a choice, whose labels are their numbers
     capped: bool = False  # the model has a `max_tokens`
+    review: Bools | None = None  # [rows]: a person should decide. Only a model with a `target_precision` says
+    unfamiliar: Bools | None = None  # [rows]: one reason for that is a text unlike the training ones
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -42,12 +44,14 @@ class Predictions:
         return self.options[row][self.chosen[row].argmax()] if self.options else None
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """One JSON object per document. `empty` and `unread_characters` are there only where they apply."""
+        """One JSON object per document. Flags such as `empty` are there only where they apply."""
         for rows in self.documents:
             first, answers = rows[0], [*map(self._answer, rows)]
             record = {"id": self.ids[first], **(answers[0] if self.segments is None else {"segments": answers})}
             if self.empty[first]:
                 record["empty"] = True
+            if self.unfamiliar is not None and self.unfamiliar[first]:
+                record["unfamiliar"] = True
             if self.unread[first]:
                 record["unread_characters"] = int(self.unread[first])
             yield record
@@ -58,4 +62,6 @@ class Predictions:
         names = self.labels.names
         if self.options:
             answer["option"], names = self.option_of(row), names[: len(self.options[row])]
+        if self.review is not None:
+            answer["review"] = bool(self.review[row])
         return answer | {"scores": dict(zip(names, self.probabilities[row].tolist(), strict=False))}

@@ -33,6 +33,17 @@ def speaking_by_default() -> AbstractContextManager[None]:
     return nullcontext() if log.hasHandlers() or log.level else speaking()
 
 
+@contextmanager
+def saying_only(level: int) -> Iterator[None]:
+    """For work that is done many times over. It hides progress bars too."""
+    before = log.level
+    log.setLevel(level)
+    try:
+        yield
+    finally:
+        log.setLevel(before)
+
+
 def skip(seconds: float) -> None:
     """Moves every running clock on, over work that a resumed run need not do again."""
     _skipped.set(_skipped.get() + max(seconds, 0))
@@ -74,7 +85,7 @@ def progress(task: str) -> Iterator[Callable[[float], None]]:
     def time_left(done: float) -> str:
         return f"{duration(clock.elapsed * (1 - done) / done)} left" if done else ""
 
-    if sys.stderr is not None and sys.stderr.isatty():
+    if sys.stderr is not None and sys.stderr.isatty() and log.level <= logging.INFO:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn
 

@@ -46,6 +46,9 @@ if TYPE_CHECKING:
 else:
     PerLabel = str
 
+PASSAGES = 5  # of evidence for a label, by default
+TO_LABEL = 100  # documents that an audit asks to have labelled
+
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 _LARGEST = 2**31 - 1
 _RANGES = {
@@ -76,6 +79,8 @@ class Spec:
     """Time budget, such as 90s, 10m or 1h30m. auto has 10m unless told otherwise."""
     metric: Metric = "micro_f1"
     """What selection and thresholds aim for. With one label per document, micro_f1 is accuracy."""
+    target_precision: float | None = None
+    """Such as 0.95. Predictions that are not sure enough to be right that often are marked for review."""
     epochs: int | None = None
     """Most passes of training the encoder. 0 leaves a pretrained one frozen."""
     learning_rate: float | None = None
@@ -176,6 +181,10 @@ def _checked(name: str, value: Any, settings: type) -> Any:
     if name == "learning_rate":
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:
             raise InputError(f"{flag(name)} must be a number above 0, not {value!r}.")
+        return float(value)
+    if name == "target_precision":
+        if not isinstance(value, Real) or not 0 < float(value) < 1:
+            raise InputError(f"{flag(name)} must be a fraction between 0 and 1, such as 0.95, not {value!r}.")
         return float(value)
     if name == "time":
         seconds = _seconds(value)

@@ -15,6 +15,7 @@ from wholedoc.data.holding_out import rows_of_folds, rows_to_hold_out
 MOST_HELD_OUT = 2000
 ENOUGH_HELD_OUT = 200
 ENOUGH_TO_BLEND = 500
+ENOUGH_TO_PROMISE = 1000  # a precision
 FEWEST_TO_SPLIT = 10
 FOLDS = 5
 

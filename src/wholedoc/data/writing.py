@@ -1,4 +1,4 @@
-"""Predictions and embeddings to a file or a stream, a piece at a time."""
+"""Results to a file or a stream, a piece at a time."""
 
 import io
 import json
@@ -11,6 +11,8 @@ import numpy as np
 
 from wholedoc.core.embeddings import Embeddings
 from wholedoc.core.errors import InputError
+from wholedoc.core.evidence import Explanations
+from wholedoc.core.findings import Finding, Findings
 from wholedoc.core.labels import name_of
 from wholedoc.core.predictions import Predictions
 from wholedoc.data.files import COMPRESSIONS, ending_of, replacing
@@ -20,9 +22,10 @@ _JSON_LINES = ".jsonl", ".ndjson"
 _PACKED = ".xlsx", ".parquet"  # which compress themselves
 
 FORMATS = *TABLE_WRITERS, *_JSON_LINES, ".json"
+PAGE_FORMATS = ".html", ".htm"
 EMBEDDING_FORMATS = ".npz", ".npy", *FORMATS
 
-Results = Predictions | Embeddings
+Results = Predictions | Explanations | Embeddings | Findings
 
 
 def check_output(path: Path, formats: Collection[str] = FORMATS, source: Path | None = None) -> None:
@@ -32,7 +35,7 @@ def check_output(path: Path, formats: Collection[str] = FORMATS, source: Path | 
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
     if is_folder:
-        raise InputError(f"{path} is a folder. Give a file name, such as {path / 'predictions.csv'}.")
+        raise InputError(f"{path} is a folder. Give a file name, such as {path / f'results{next(iter(formats))}'}.")
     format, compression = ending_of(path)
     if format not in formats or (compression and format in _PACKED):
         raise InputError(
@@ -61,7 +64,8 @@ def write_results(pieces: Iterable[Results], path: Path) -> None:
             write_json_lines(pieces, stream)
         elif format == ".json":
             records = (record for piece in pieces for record in piece.records())
-            stream.writelines(f"{',' if n else '['}\n{json.dumps(record)}" for n, record in enumerate(records))
+            stream.write("[")
+            stream.writelines(f"{',' * bool(n)}\n{json.dumps(record)}" for n, record in enumerate(records))
             stream.write("\n]\n")
         else:
             _write_arrays([piece for piece in pieces if isinstance(piece, Embeddings)], stream, format)
@@ -70,6 +74,28 @@ def write_results(pieces: Iterable[Results], path: Path) -> None:
 def _columns(results: Results) -> Cells:
     if isinstance(results, Embeddings):
         return {"id": results.ids, **_spans(results), **{f"vector_{n}": v for n, v in enumerate(results.vectors.T)}}
+    if isinstance(results, Findings):
+        return {name: [*map(_cell, (row[n] for row in results.rows))] for n, name in enumerate(Finding._fields)}
+    return _of_predictions(results) if isinstance(results, Predictions) else _of_explanations(results)
+
+
+def _cell(value: Any) -> Any:
+    return [*map(name_of, value)] if isinstance(value, list) else "" if value is None else value
+
+
+def _of_explanations(explanations: Explanations) -> Cells:
+    """A row for each passage. A document or a label that has none still gets a row."""
+    blank = {"weight": 0.0, "start": 0, "end": 0, "page": "", "text": ""}
+    rows = [
+        {"id": record["id"], "label": name} | blank | passage | {"page": str(passage.get("page", ""))}
+        for record in explanations.records()
+        for name, passages in (record["evidence"] or {"": []}).items()
+        for passage in passages or [{}]
+    ]
+    return {name: [row[name] for row in rows] for name in ("id", "label", *blank)}
+
+
+def _of_predictions(results: Predictions) -> Cells:
     labels, rows = results.labels, range(len(results))
     columns: Cells = {"id": results.ids} | ({} if results.segments is None else {"segment": results.segments})
     if labels.multi_label:
@@ -79,6 +105,8 @@ def _columns(results: Results) -> Cells:
         columns["label"] = [values[column] for column in results.chosen.argmax(axis=1).tolist()]
     if results.options:
         columns["option"] = [*map(results.option_of, rows)]
+    if results.review is not None:
+        columns |= {"review": results.review, "unfamiliar": results.unfamiliar}
     columns |= {f"score_{name}": scores for name, scores in zip(labels.names, results.probabilities.T, strict=True)}
     return columns | {"empty": results.empty} | ({"unread_characters": results.unread} if results.capped else {})
 

@@ -58,9 +58,16 @@ class Tally:
 
 
 def calibration_error(truth: Bools, probabilities: Floats, multi_label: bool) -> float:
-    """The mean gap between confidence and being right: of the top class, or of every label's probability."""
+    """The mean gap between confidence and being right."""
+    counts, expected, right = calibration_bins(truth, probabilities, multi_label)
+    return float(np.abs(expected - right).sum() / counts.sum())
+
+
+def calibration_bins(truth: Bools, probabilities: Floats, multi_label: bool) -> tuple[Ints, Floats, Floats]:
+    """Of the top class, or of every label: the probabilities in each bin, their sum, and how many came true."""
     if not multi_label:
         top = np.arange(len(truth)), probabilities.argmax(axis=1)
         truth, probabilities = truth[top], probabilities[top]
-    bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins.ravel(), (probabilities - truth).ravel())).sum() / truth.size)
+    bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int).ravel()
+    expected, right = (np.bincount(bins, each.ravel()).astype(float) for each in (probabilities, truth))
+    return np.bincount(bins), expected, right

@@ -17,6 +17,8 @@ from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Dtype, Spec
 from wholedoc.data.splits import Split
 
+EXPORTED = "exported.json"  # in the folder of a model whose networks are ONNX graphs
+
 
 class Reader(Protocol):
     def ends_of_first(self, count: int, documents: Sequence[Document]) -> list[int]:
@@ -76,6 +78,11 @@ class Family(Protocol):
 def family_of(spec: Spec) -> Family:
     """A model that is saved as auto is a blend, which can only be loaded."""
     return import_module(f"wholedoc.models.{'blend' if spec.model == AUTO else PRESETS[spec.model].family}")
+
+
+def load_model(folder: Path, spec: Spec, labels: Labels) -> Model:
+    family = import_module("wholedoc.models.exported") if (folder / EXPORTED).exists() else family_of(spec)
+    return family.load(folder, spec, labels)
 
 
 def capped(documents: Sequence[Document], reader: Reader, spec: Spec) -> Sequence[Document]:

@@ -13,7 +13,7 @@ from wholedoc.core.folder import read_json, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Dtype, Spec
-from wholedoc.models import Model, Rounded, capped, family_of
+from wholedoc.models import Model, Rounded, capped, load_model
 
 
 class Member(NamedTuple):
@@ -70,7 +70,7 @@ def load(folder: Path, spec: Spec, labels: Labels) -> Blend:
     members = []
     for number, saved in enumerate(read_json(folder / "members.json")):
         own = replace(Spec(**saved["spec"]), device=spec.device, dtype=spec.dtype)
-        members.append(Member(own, family_of(own).load(folder / _folder(number, own), own, labels), saved["weight"]))
+        members.append(Member(own, load_model(folder / _folder(number, own), own, labels), saved["weight"]))
     return Blend(members)
 
 

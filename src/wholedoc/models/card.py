@@ -3,11 +3,13 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from wholedoc.core.labels import Labels
 from wholedoc.core.progress import duration
 from wholedoc.core.spec import Dtype, Spec
+from wholedoc.models.review import ReviewQueue
 
 _ANSWERS = {
     "document": "each document {} of {:,} labels",
@@ -15,10 +17,13 @@ _ANSWERS = {
     "pair": "each pair of a document and a hypothesis {} of {:,} labels",
     "choice": "the number of the option that best fits a document",
 }
-_FINGERPRINTS = (
-    "`seen.safetensors` has a hash of each training document, so that `evaluate` can tell them from new ones. Whoever "
-    "has a document, or can guess it exactly, can tell as much. The model works without that file.\n"
-)
+_EXTRAS = {
+    "seen.safetensors": "has a hash of each training document, so that `evaluate` can tell them from new ones. Whoever "
+    "has a document, or can guess it exactly, can tell as much. The model works without that file",
+    "baseline": "is a TF-IDF model for `evaluate --report` to compare with. It has the words of the training text, and "
+    "the word pairs that two or more documents share. The model works without that folder",
+    "review.json": "has the words that two or more training documents share, and how common each is",
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,10 @@ class Summary:
         return f"The model is constant: it gives every document the same answer. {result}" if self.constant else result
 
 
-def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str, fingerprints: bool) -> str:
+def model_card(
+    spec: Spec, labels: Labels, summary: Summary, contents: str, review: ReviewQueue | None, folder: Path
+) -> str:
+    """`folder` has the other files already."""
     too_rare = set(summary.too_rare)
     # Quoted and indented as code, so that no label can turn into Markdown or HTML.
     rows = [
@@ -93,15 +101,17 @@ def model_card(spec: Spec, labels: Labels, summary: Summary, contents: str, fing
             f"It gives {_ANSWERS[spec.task].format('any number' if labels.multi_label else 'one', len(labels))}, "
             f"and reads {f'its first {spec.max_tokens:,} tokens' if spec.max_tokens else 'all of it'}.\n",
             "    wholedoc predict THIS_FOLDER documents.csv -o predictions.csv\n",
+            "On the Hugging Face Hub, its `owner/name` can stand for the folder.\n",
             "## Training\n",
             f"It was given {summary.documents:,} documents. {summary.verdict(spec.metric)} "
             "Held-out documents also guide training and set the decision rule, so new ones may score lower. "
             "The settings are in `model.json`.\n",
             *summary.table(spec.metric),
+            *([f"\nThe review queue:\n\n    {review.verdict(labels, len(labels))}"] if review else []),
             "\nExamples per label:\n",
             *rows,
             "\n## What the folder holds\n",
             f"It holds {contents}. It holds no training document, and no code.\n",
-            *[_FINGERPRINTS] * fingerprints,
+            *(f"`{name}` {about}.\n" for name, about in _EXTRAS.items() if (folder / name).exists()),
         ]
     )

@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
         whole = isinstance(rows, slice) and rows == slice(len(self.own))  # which scipy would copy
         return self if whole else Inputs(*(part[rows] for part in self if part is not None))
 
-    def fused(self, graph_share: float, rows: Tensor) -> Tensor:
+    def fused(self, graph_share: float, rows: Tensor | slice = slice(None)) -> Tensor:
         if self.spread is None:
             return self.own[rows]
         return torch.cat([(1 - graph_share) ** 0.5 * self.own[rows], graph_share**0.5 * unit(self.spread[rows])], dim=1)
@@ -102,9 +102,13 @@ class Ridge:
         return self.landmarks.double(), self.of_landmarks.double()
 
     def scores_of(self, inputs: Inputs) -> Tensor:
-        (landmarks, weights), fused = self._exact, inputs.fused_in_parts(self.graph_share)
-        of_vectors = torch.cat([_kernel(some.double(), landmarks) @ weights for some in fused]).float()
-        return of_vectors + torch.from_numpy(inputs.tfidf @ self.of_ngrams.numpy()) + self.bias
+        of_vectors = torch.cat([*map(self.of_vectors, inputs.fused_in_parts(self.graph_share))])
+        return of_vectors + torch.from_numpy(inputs.tfidf @ self.of_ngrams.numpy())
+
+    def of_vectors(self, fused: Tensor) -> Tensor:
+        """The scores, but for the n-grams' part."""
+        landmarks, weights = self._exact
+        return (_kernel(fused.double(), landmarks) @ weights).float() + self.bias
 
 
 def as_logits(scores: Tensor, multi_label: bool) -> Tensor:

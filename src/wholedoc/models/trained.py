@@ -23,8 +23,10 @@ from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import option_numbers
 from wholedoc.data.copies import Prints, fingerprints
 from wholedoc.metrics.decisions import DecisionRule
-from wholedoc.models import Model, Rounded, family_of, within_cap
+from wholedoc.models import Model, Rounded, load_model, within_cap
+from wholedoc.models.baseline import Baseline
 from wholedoc.models.card import Summary, model_card
+from wholedoc.models.review import ReviewQueue
 
 _SEEN = "seen.safetensors"
 
@@ -39,6 +41,8 @@ class TrainedModel:
     columns: Columns
     plan: Plan | None
     seen: Prints | None  # of the training documents, sorted
+    review: ReviewQueue | None = None
+    baseline: Baseline | None = None
     # For close calls: the model in ever finer formats, each with the margin under which a document goes on to it.
     finer: Sequence[tuple[float, Model]] = ()
 
@@ -64,16 +68,22 @@ class TrainedModel:
             probabilities[empty[owners]] = self.summary.frequencies
         if not empty.all():
             probabilities[~empty[owners]] = self.rule.probabilities(self._scores(readable.select(~empty), len(labels)))
+        chosen, review, unfamiliar = self.rule.choose(probabilities), None, None
+        if self.review:
+            unfamiliar = self.review.is_unfamiliar(corpus)
+            review = self.review.is_unsure(probabilities, chosen) | unfamiliar | empty[owners]
         return Predictions(
             [corpus.ids[row] for row in owners.tolist()],
             labels,
             probabilities,
-            self.rule.choose(probabilities),
+            chosen,
             empty[owners],
             (corpus.lengths - readable.lengths)[owners],
             np.arange(len(owners)) - np.searchsorted(owners, owners) if self.spec.task == "segments" else None,
             [document.options for document in corpus.documents] if self.spec.task == "choice" else None,
             self.spec.max_tokens is not None,
+            review,
+            unfamiliar,
         )
 
     def trained_on(self, corpus: Corpus) -> Bools:
@@ -103,7 +113,11 @@ class TrainedModel:
                 self.plan.save(draft)
             if self.seen is not None:
                 write_arrays(draft / _SEEN, {"fingerprints": self.seen})
-            card = model_card(self.spec, self.labels, self.summary, self.model.contents, self.seen is not None)
+            if self.review:
+                self.review.save(draft)
+            if self.baseline:
+                self.baseline.save(draft, beside=self.model)
+            card = model_card(self.spec, self.labels, self.summary, self.model.contents, self.review, draft)
             (draft / "README.md").write_text(card, encoding="utf-8")
 
     @classmethod
@@ -113,12 +127,13 @@ class TrainedModel:
             spec = replace(Spec(**manifest["spec"]), device=device, dtype=dtype)
             labels, summary = _labels(manifest), Summary.from_json(**manifest["summary"])
             rule = DecisionRule.from_json(**manifest["decision_rule"])
-            model = family_of(spec).load(folder, spec, labels)
+            model = load_model(folder, spec, labels)
             columns, plan = Columns(**manifest["columns"]), None
             with suppress(InputError):  # predicting needs none
                 plan = Plan.load(folder)
             seen = load_file(folder / _SEEN)["fingerprints"] if (folder / _SEEN).exists() else None
-            return cls(spec, labels, model, rule, summary, columns, plan, seen).in_fastest_safe_format()
+            extras = ReviewQueue.load(folder) if spec.target_precision else None, Baseline.load(folder, model, labels)
+            return cls(spec, labels, model, rule, summary, columns, plan, seen, *extras).in_fastest_safe_format()
 
 
 def prints_of(corpus: Corpus) -> Prints:

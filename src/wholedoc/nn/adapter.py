@@ -13,12 +13,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wholedoc.core.arrays import Ints, filled
 from wholedoc.core.errors import InputError
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder, sharing_weights
 from wholedoc.nn.groups import Groups
-from wholedoc.nn.pooling import masked_mean
+from wholedoc.nn.longformer import dense_longformer
+from wholedoc.nn.pooling import is_traced, masked_mean
+from wholedoc.text.segments import window_sizes
 
 _FETCH_KERNELS = "mra", "yoso"  # from the Hub, as they are built
 _NAMES_CODE = re.compile("implementation|auto_map|quantization|kernel_config|transformers_weights|^model_type$")
@@ -48,13 +49,7 @@ class AdaptedEncoder(TransformerEncoder):
         return batch.segments.reduce(masked_mean, self.tokens(batch))
 
     def tokens(self, batch: Batch) -> Tensor:
-        lengths, packing = (
-            _windows(batch, self.config.window) if self.config.window else batch.segments.lengths,
-            batch.packing,
-        )
-        if (self.config.window or self.config.token_positions) % packing.multiple:
-            packing = replace(packing, multiple=1)  # or padding would run past its positions
-        windows = Groups.of(lengths, packing)
+        windows = batch.windows or self._windows(batch)
         return windows.map(self._within, torch.stack([batch.ids, batch.positions], dim=1))
 
     @property
@@ -66,17 +61,29 @@ class AdaptedEncoder(TransformerEncoder):
         stack = next(stacks, None)  # ALBERT has none: its layers are all one
         return [self.theirs if stack is None else stack[-layers:], self.blocks]
 
+    def _windows(self, batch: Batch) -> Groups:
+        lengths, packing = batch.segments.lengths, batch.packing
+        if window := self.config.window:
+            sections = np.split(lengths, np.cumsum(batch.sections.lengths)[:-1])
+            sizes = np.concatenate([window_sizes(section, window) for section in sections])
+            lengths = np.add.reduceat(lengths, np.cumsum(sizes) - sizes)
+        if (window or self.config.token_positions) % packing.multiple:
+            packing = replace(packing, multiple=1)  # or padding would run past its positions
+        return Groups.of(lengths, packing)
+
     def _within(self, tokens: Tensor, mask: Tensor) -> Tensor:
         config, theirs, length = self.theirs.config, self.theirs, mask.shape[1]
-        if config.model_type == "longformer":  # it reads whole attention windows
+        if config.model_type == "longformer" and not is_traced():  # it reads whole attention windows
             theirs = self._for_length(length)
             extra = -length % max(theirs.config.attention_window)
             tokens, mask = F.pad(tokens, (0, 0, 0, extra)), F.pad(mask, (0, extra))
         padding, (ids, positions) = config.pad_token_id or 0, tokens.unbind(-1)
         inputs = {"input_ids": ids.masked_fill(~mask, padding), "attention_mask": mask.long()}
         if config.model_type == "longformer":
-            inputs["global_attention_mask"] = ((positions == 0) & mask).long()
-            inputs["position_ids"] = mask.cumsum(1) * mask + padding
+            is_global, places = (positions == 0) & mask, mask.long().cumsum(1) * mask + padding
+            if is_traced():
+                return dense_longformer(theirs, inputs["input_ids"], places, mask, is_global)
+            inputs |= {"global_attention_mask": is_global.long(), "position_ids": places}
         # The first DeBERTa masks with a number that only fp32 can hold.
         with torch.autocast(ids.device.type, enabled=False) if config.model_type == "deberta" else nullcontext():
             return theirs(**inputs).last_hidden_state[:, :length].float()
@@ -111,9 +118,3 @@ def imported_transformers() -> ModuleType:
         return import_module("transformers")
     except ImportError as error:
         raise InputError("This encoder needs transformers, which comes with wholedoc's `all` extra.") from error
-
-
-def _windows(batch: Batch, size: int) -> Ints:
-    """Their lengths. They are filled from the end, so that a hypothesis always has a full window of text before it."""
-    sections = np.split(batch.segments.lengths, np.cumsum(batch.sections.lengths)[:-1])
-    return np.concatenate([[back[run].sum() for run in filled(back, size)][::-1] for back in map(np.flip, sections)])

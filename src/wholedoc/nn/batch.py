@@ -9,11 +9,7 @@ import torch
 from torch import Tensor
 
 from wholedoc.nn.groups import Groups, Packing
-from wholedoc.text.segments import Segments
-
-# Segments attend to each other within a section. Only a document of some 50,000 words has several, and they
-# keep its time linear and its memory flat. Pooling always spans the whole document.
-SECTION_SEGMENTS = 512
+from wholedoc.text.segments import Segments, section_lengths
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,7 @@ class Batch:
     segments: Groups  # of tokens
     sections: Groups  # of segments
     packing: Packing
+    windows: Groups | None = None  # of tokens, if an adapted encoder is not to find its own
 
     @classmethod
     def of(cls, documents: Sequence[Segments], packing: Packing) -> Self:
@@ -38,19 +35,8 @@ class Batch:
         )
 
 
-def section_lengths(segments: int) -> list[int]:
-    """As few sections as will do, of nearly equal length."""
-    count = -(-segments // SECTION_SEGMENTS)
-    return [(segments + section) // count for section in range(count)]
-
-
 def sections_of(segment_counts: Sequence[int], packing: Packing) -> Groups:
     return Groups.of(np.array([n for count in segment_counts for n in section_lengths(count)]), packing)
-
-
-def in_sections(document: Segments) -> list[Segments]:
-    ends = np.cumsum([length for count in document.passes for length in section_lengths(count)])
-    return [document.select(rows) for rows in np.split(np.arange(len(document)), ends[:-1])]
 
 
 def shaped(vectors: Tensor, documents: Sequence[Segments]) -> list[Tensor]:
@@ -59,12 +45,11 @@ def shaped(vectors: Tensor, documents: Sequence[Segments]) -> list[Tensor]:
 
 
 def _in_places(vectors: Tensor, document: Segments) -> Tensor:
-    """Segments that share a place give it their mean, weighted by their tokens."""
     if document.places is None:
         return vectors
-    passes, rows = (document.places[-1] + 1).tolist()
-    places = document.places @ np.array([rows, 1])
-    shares = vectors.new_tensor(document.lengths / np.bincount(places, document.lengths)[places])
+    (passes, rows), places, shares = document.sharing()
     means = vectors.new_zeros(passes * rows, vectors.shape[1])
-    means = means.index_add(0, torch.from_numpy(places).to(vectors.device), shares[:, None] * vectors)
+    means = means.index_add(
+        0, torch.from_numpy(places).to(vectors.device), vectors.new_tensor(shares)[:, None] * vectors
+    )
     return means.unflatten(0, (passes, rows)).squeeze(0)

@@ -70,14 +70,19 @@ class Network(nn.Module):
     def forward(self, documents: Sequence[Tensor], packing: Packing, head: Head | None = None) -> Tensor:
         """Each document's [segments, width] from `encoder.read` -> [documents, labels]"""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
-        vectors = self.standardiser(self.related(documents, packing))
-        head = head or self.fixed_head()
+        return self.scored(self.related(documents, packing), groups, head)
+
+    def scored(self, related: Tensor, groups: Groups, head: Head | None = None) -> Tensor:
+        vectors, head = self.standardiser(related), head or self.fixed_head()
         return groups.reduce(partial(self.pooler, head=head), self.posteriors(vectors) if self.posteriors else vectors)
 
     def pooled(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """A vector for each document that needs no training, [documents, 2 * width]: its mean and its opening."""
         groups = Groups.of(np.array([len(document) for document in documents]), packing)
-        vectors = F.normalize(self.related(documents, packing))
+        return self.summed_up(self.related(documents, packing), groups)
+
+    def summed_up(self, related: Tensor, groups: Groups) -> Tensor:
+        vectors = F.normalize(related)
         return torch.cat([F.normalize(groups.reduce(masked_mean, vectors)), _OPENING * vectors[groups.starts]], dim=1)
 
     def fixed_head(self) -> Head:

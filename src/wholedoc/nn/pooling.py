@@ -6,6 +6,7 @@ scores `features` numbers, and gives [documents, labels].
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,11 +29,21 @@ def masked_max(vectors: Tensor, mask: Tensor) -> Tensor:
     return vectors.masked_fill(~mask[..., None], -torch.inf).amax(1)
 
 
+def is_traced() -> bool:
+    return torch.jit.is_tracing()  # type: ignore[attr-defined]
+
+
+def at_most(size: Any, most: int) -> Any:
+    """While a network is traced for ONNX its sizes are tensors, and `min` would settle on one side for good."""
+    return size.clamp(max=most) if isinstance(size, Tensor) else min(size, most)
+
+
 def soft_maximum(scores: Tensor, mask: Tensor, most: int) -> Tensor:
     """log(mean(exp(scores))) over the `most` highest, past which more low scores make no difference."""
     scores = scores.masked_fill(~mask[..., None], -torch.inf)
-    highest = scores.topk(most, dim=1, sorted=False).values if scores.shape[1] > most else scores
-    return highest.logsumexp(1) - mask.sum(1, keepdim=True).clamp(max=most).log()
+    if is_traced() or scores.shape[1] > most:
+        scores = scores.topk(at_most(scores.shape[1], most), dim=1, sorted=False).values
+    return scores.logsumexp(1) - mask.sum(1, keepdim=True).clamp(max=most).float().log()
 
 
 def first(vectors: Tensor, mask: Tensor) -> Tensor:
@@ -40,7 +51,7 @@ def first(vectors: Tensor, mask: Tensor) -> Tensor:
 
 
 def last(vectors: Tensor, mask: Tensor) -> Tensor:
-    return vectors[torch.arange(len(mask), device=mask.device), mask.sum(1) - 1]
+    return vectors[torch.arange(mask.shape[0], device=mask.device), mask.sum(1) - 1]
 
 
 POOLS: dict[str, Masked] = {"max": masked_max, "mean": masked_mean, "first": first, "last": last}
@@ -150,11 +161,12 @@ class PosteriorPooler(nn.Module):
         scores = head(self.dropout(vectors))
         if not self.multi_label:
             return self._log_share(scores.log_softmax(-1), scores == scores.amax(-1, keepdim=True), mask)
-        chosen, passed_over = (self._log_share(F.logsigmoid(side), side > 0, mask) for side in (scores, -scores))
+        chosen, passed_over = (self._log_share(-F.softplus(-side), side > 0, mask) for side in (scores, -scores))
         return chosen - passed_over
 
     def _log_share(self, log_probabilities: Tensor, votes: Tensor, mask: Tensor) -> Tensor:
         mean = soft_maximum(log_probabilities, mask, most=mask.shape[1])
         if not self.vote or self.training:  # no gradient passes through a vote
             return mean
-        return (votes & mask[..., None]).sum(1).log().logaddexp(mean) - mask.sum(1, keepdim=True).log1p()
+        counted = torch.stack([(votes & mask[..., None]).sum(1).to(mean.dtype).log(), mean]).logsumexp(0)
+        return counted - mask.sum(1, keepdim=True).to(mean.dtype).log1p()

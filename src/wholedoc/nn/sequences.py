@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wholedoc.nn.attention import SingleHeadAttention
-from wholedoc.nn.batch import SECTION_SEGMENTS
 from wholedoc.nn.block import Block
 from wholedoc.nn.groups import Masked
-from wholedoc.nn.pooling import EvidencePooler
+from wholedoc.nn.pooling import EvidencePooler, at_most
+from wholedoc.text.segments import SECTION_SEGMENTS
 
 _POSITIONS = 64  # later segments share the last
 
@@ -68,14 +68,15 @@ class SequencePooler(EvidencePooler):
         self.dense = nn.Linear(relate.width + width, units)
 
     def seen(self, vectors: Tensor, mask: Tensor) -> list[Tensor]:
-        vectors, length = self.dropout(vectors), mask.shape[1]
-        size = min(length, int(self.most_segments), SECTION_SEGMENTS)
+        vectors, (documents, length) = self.dropout(vectors), mask.shape
+        size = at_most(length, min(int(self.most_segments), SECTION_SEGMENTS))
         sections = F.pad(vectors, (0, 0, 0, -length % size)).reshape(-1, size, vectors.shape[2])
         real = F.pad(mask, (0, -length % size)).reshape(-1, size)
         real = real | (torch.arange(size, device=mask.device) == 0)  # a section of padding must still be finite
         states = self.relate(sections, real)
         # [documents, sections, ...] from here on
-        summaries = self.dropout(self.summary(states, real)).unflatten(0, (len(mask), -1))
+        summaries = self.dropout(self.summary(states, real)).reshape(documents, -1, self.relate.width)
         opening = vectors[:, :1].expand(-1, summaries.shape[1], -1) / 2
-        units = F.relu(self.dense(torch.cat([summaries, opening], dim=-1))).repeat_interleave(size, dim=1)
-        return [vectors, states.reshape(len(mask), -1, states.shape[2])[:, :length], units[:, :length]]
+        units = F.relu(self.dense(torch.cat([summaries, opening], dim=-1)))
+        units = units.index_select(1, torch.arange(length, device=mask.device) // size)
+        return [vectors, states.reshape(documents, -1, self.relate.width)[:, :length], units]

@@ -33,8 +33,8 @@ class Convolution(nn.Module):
         self.filters = nn.Linear(5 * width, filters)  # as one matrix product, which needs no kernel for each shape
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
-        padded = F.pad(words * mask[..., None], (0, 0, 2, 2)).flatten(1)
-        runs = padded.unfold(1, self.filters.in_features, words.shape[2])  # [segments, tokens, 5 * width]
+        padded = F.pad(words * mask[..., None], (0, 0, 2, 2))
+        runs = torch.cat([padded[:, n : n - 4 or None] for n in range(5)], dim=2)  # [segments, tokens, 5 * width]
         return masked_max(self.filters(runs), mask).relu()
 
 
@@ -56,7 +56,7 @@ class BiLstm(nn.Module):
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         # Each segment is reversed within its own length, so that padding comes last in both directions.
         steps = (mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1], device=mask.device)).clamp(min=0)
-        backwards = words[torch.arange(len(words), device=mask.device)[:, None], steps]
+        backwards = words[torch.arange(words.shape[0], device=mask.device)[:, None], steps]
         states = [lstm(x)[0] for lstm, x in zip(self.directions, (words, backwards), strict=True)]
         return torch.cat([self.pool(direction, mask) for direction in states], dim=-1)
 
@@ -90,4 +90,4 @@ class WordEncoder(nn.Module):
 
 
 def _normalised(words: Tensor) -> Tensor:
-    return F.layer_norm(words.float(), words.shape[1:])
+    return F.layer_norm(words.float(), [int(words.shape[1])])

@@ -1,1 +1,1 @@
-"""Pictures of what a model has learned."""
+"""Pages and plots for people to read."""

@@ -10,12 +10,16 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from wholedoc.core.arrays import Ints
+from wholedoc.core.arrays import Floats, Ints, filled
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.spec import Cut
 from wholedoc.text.sentences import sentence_ends
 from wholedoc.text.tokens import Tokens, tokenize, without_surprises
+
+# Segments attend to each other within a section. Only a document of some 50,000 words has several, and they
+# keep its time linear and its memory flat. Pooling always spans the whole document.
+SECTION_SEGMENTS = 512
 
 _DOCUMENTS_AT_ONCE = 256
 
@@ -62,6 +66,17 @@ class Segments:
         places = None if self.places is None else self.places[kept]
         return Segments(self.ids[kept.repeat(self.lengths)], self.lengths[kept], self.spans[kept], places)
 
+    def in_sections(self) -> list["Segments"]:
+        ends = np.cumsum([length for count in self.passes for length in section_lengths(count)])
+        return [self.select(rows) for rows in np.split(np.arange(len(self)), ends[:-1])]
+
+    def sharing(self) -> tuple[list[int], Ints, Floats]:
+        """The number of passes and of rows in each; then each segment's row among all, and its share by tokens."""
+        assert self.places is not None
+        shape = (self.places[-1] + 1).tolist()
+        rows = self.places @ np.array([shape[1], 1])
+        return shape, rows, self.lengths / np.bincount(rows, self.lengths)[rows]
+
     def sample(self, tokens: int, rng: np.random.Generator) -> Ints:
         """The rows of about that many tokens: the same stretches of the text in each pass, and all that is asked."""
         starts, asked = self.spans[:, 0], self.spans[:, 0] < 0
@@ -76,6 +91,17 @@ class Segments:
         """Each segment as a document of its own."""
         runs = np.split(self.ids, np.cumsum(self.lengths)[:-1])
         return [Segments(ids, self.lengths[n : n + 1], self.spans[n : n + 1]) for n, ids in enumerate(runs)]
+
+
+def section_lengths(segments: int) -> list[int]:
+    """As few sections as will do, of nearly equal length."""
+    count = -(-segments // SECTION_SEGMENTS)
+    return [(segments + section) // count for section in range(count)]
+
+
+def window_sizes(lengths: Ints, tokens: int) -> list[int]:
+    """In segments. They are filled from the end, so that a hypothesis always has a full window of text before it."""
+    return [run.stop - run.start for run in filled(lengths[::-1], tokens)][::-1]
 
 
 def evenly_spaced(count: int, among: int) -> Ints:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from wholedoc.core.arrays import filled
-from wholedoc.nn.batch import Batch, in_sections, shaped
+from wholedoc.nn.batch import Batch, shaped
 from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segments
 from wholedoc.training.cores import shared_among_cores
@@ -19,7 +19,7 @@ def read(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> S
 
 
 def read_end_to_end(encoder: Encoder, documents: Sequence[Segments], runtime: Runtime) -> Tensor:
-    sections = [section for document in documents for section in in_sections(document)]
+    sections = [section for document in documents for section in document.in_sections()]
     tokens = [len(section.ids) for section in sections]
 
     @torch.no_grad()

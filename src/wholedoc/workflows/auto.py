@@ -75,6 +75,10 @@ class Climb:
         log.info(f"{candidate.name} took {duration(clock.elapsed)}{f': {spec.metric} {score:.3f}' if score else ''}.")
         return candidate
 
+    @property
+    def linear(self) -> Fit | None:
+        return next((candidate.fit for candidate in self.tried if candidate.fit.spec.model == "linear"), None)
+
     def best(self) -> tuple[Fit, list[Standing]]:
         """With a table: the majority baseline, each candidate, and the choice among them."""
         judge = Judge(self.split.labelled, self.spec.metric)

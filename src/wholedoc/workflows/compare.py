@@ -18,7 +18,7 @@ from wholedoc.metrics.bootstrap import interval
 from wholedoc.metrics.decisions import majority_answer
 from wholedoc.metrics.scores import Tally
 from wholedoc.models.trained import TrainedModel
-from wholedoc.workflows.evaluate import scorable
+from wholedoc.workflows.evaluate import scorable, widened
 from wholedoc.workflows.train import not_in, prepared, set_apart, train_prepared
 
 
@@ -63,8 +63,7 @@ def compare(
     specs = {name: prepared(spec, corpus) for name, spec in specs.items()}
 
     def scored(name: str, chosen: Bools, *costs: float) -> Row:
-        chosen = np.pad(chosen, ((0, 0), (0, len(test.labels) - chosen.shape[1])))
-        task = test.truth, chosen, corpus.labels.multi_label
+        task = test.truth, widened(chosen, test.labels), corpus.labels.multi_label
         tally = Tally.of(*task)
         return Row(
             name, tally.score(common.metric), interval(*task, common.metric, common.seed), tally.macro_f1, *costs

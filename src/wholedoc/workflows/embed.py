@@ -20,7 +20,8 @@ from wholedoc.models.trained import TrainedModel
 def embed(trained: TrainedModel, corpus: Corpus, segments: bool = False) -> Embeddings:
     """Of the texts alone, whatever is asked about them. The caller's own segments get one vector each."""
     if (model := _encoder(trained.model)) is None:
-        raise InputError(f"A {trained.spec.model} model has no encoder to give vectors. Train with --model hat.")
+        advice = "Train with --model hat, and use the model itself rather than an export."
+        raise InputError(f"This {trained.spec.model} model has no encoder to give vectors. {advice}")
     documents = [Document(d.text, d.boundaries) for d in within_cap(corpus, model.reader, trained.spec).documents]
     if segments:
         return _of_segments(model, replace(corpus, documents=documents))

@@ -40,6 +40,11 @@ def characters_read(spec: Spec, corpus: Corpus) -> float:
     return np.minimum(corpus.lengths, _CHARACTERS_A_TOKEN * (spec.max_tokens or math.inf)).sum()
 
 
+def linear_speed(corpus: Corpus) -> float:
+    """Of fitting, in characters a second, before it has been measured."""
+    return _LINEAR_SPEED / max(len(corpus.labels) / _LINEAR_LABELS, 1)
+
+
 def speed_on(model: Model, corpus: Corpus) -> float:
     """In characters a second, on a sample."""
     rows = np.random.default_rng(0).permutation(len(corpus))[:1000]
@@ -67,7 +72,7 @@ class Ladder:
     def __iter__(self) -> Iterator[Step]:
         sample = None  # how many training documents there is time for, if not all
         train, seconds = self.split.train, min(_FIRST_MODEL_SECONDS, self.deadline.left)
-        speed = _LINEAR_SPEED / max(len(train.labels) / _LINEAR_LABELS, 1)
+        speed = linear_speed(train)
         if self._documents_within(seconds, speed) and (first := self._documents_within(seconds / 4, speed)):
             yield Step({"model": "linear"}, first)
             speed = (first * train.lengths.mean() + self.split.valid.lengths.sum()) / self.tried[0].seconds

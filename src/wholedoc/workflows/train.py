@@ -18,12 +18,14 @@ from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.core.tasks import with_options_shuffled
 from wholedoc.data.label_files import with_label_files
-from wholedoc.data.splits import ENOUGH_TO_BLEND, Split, hold_out
+from wholedoc.data.splits import ENOUGH_TO_BLEND, ENOUGH_TO_PROMISE, Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
 from wholedoc.models.card import Standing, Summary
+from wholedoc.models.review import ReviewQueue
 from wholedoc.models.trained import TrainedModel, prints_of
 from wholedoc.workflows.auto import Climb
+from wholedoc.workflows.baseline import baseline_beside, linear_if_cheap
 from wholedoc.workflows.precision import in_safe_format
 
 
@@ -46,7 +48,7 @@ def train(
     """`spent` is how many seconds of the budget are gone already, as in reading the files."""
     clock = Deadline()
     corpus, unlabelled = set_apart(corpus, unlabelled, [with_defaults(spec)])
-    return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed, plan)
+    return train_prepared(prepared(spec, corpus), corpus, valid, unlabelled, spent + clock.elapsed, plan, baseline=True)
 
 
 @explaining_gpu_memory()
@@ -57,7 +59,9 @@ def train_prepared(
     unlabelled: Sequence[Document],
     spent: float = 0,
     plan: Plan | None = None,
+    baseline: bool = False,
 ) -> TrainedModel:
+    """With `baseline`, a named model has the linear one fitted beside it. auto has one in any case."""
     deadline = Deadline(None if spec.seconds is None else spec.seconds - spent)
     if idle := unused(spec):
         log.warning(f"This {spec.model} model has no use for {', '.join(map(flag, idle))}.")
@@ -68,13 +72,16 @@ def train_prepared(
     if journal := current_journal():
         journal.begin(asdict(spec), data)
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
+    linear: Fit | None = None
 
     def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline, plan: Plan = plan) -> TrainedModel:
         trained = _with_rule(fit, standings, corpus, split, replace(plan, steps=[each.step for each in climb.tried]))
+        trained = replace(trained, baseline=baseline_beside(fit, linear or climb.linear, split))
         return _told(in_safe_format(trained, split.labelled, fit.scores, deadline))
 
     with following(plan.choices):
         if spec.model != AUTO:
+            linear = linear_if_cheap(spec, split) if baseline else None
             return finished(family_of(spec).fit(spec, split, deadline), [], deadline)
         try:
             climb.run(deadline, plan.steps)
@@ -97,6 +104,8 @@ def _split(spec: Spec, corpus: Corpus, valid: Corpus | None, unlabelled: Sequenc
     if unlabelled and _builds_graph(spec):
         split = replace(split, unlabelled=not_in(split.labelled, unlabelled))
         log.info(f"There are {len(split.unlabelled):,} unlabelled documents for a graph.")
+    if spec.target_precision:
+        return replace(split, wanted=ENOUGH_TO_PROMISE)
     return replace(split, wanted=ENOUGH_TO_BLEND) if spec.model == AUTO else split
 
 
@@ -110,7 +119,9 @@ def _with_rule(fit: Fit, standings: Sequence[Standing], corpus: Corpus, split: S
         majority, *_, choice = standings
         summary = replace(summary, held_out=choice.held_out, score=choice.score, majority_score=majority.score)
     summary, seen = replace(summary, standings=standings), np.unique(prints_of(split.labelled))
-    return TrainedModel(spec, corpus.labels, fit.model, rule, summary, corpus.columns, plan, seen)
+    target = spec.target_precision
+    review = ReviewQueue.fit(target, rule, fit.scores, held_out, split) if target else None
+    return TrainedModel(spec, corpus.labels, fit.model, rule, summary, corpus.columns, plan, seen, review)
 
 
 def _told(trained: TrainedModel) -> TrainedModel:
@@ -120,6 +131,8 @@ def _told(trained: TrainedModel) -> TrainedModel:
     if table := summary.table(metric):
         log.info("\n".join(["", *table, ""]))
     (log.warning if summary.constant or not summary.held_out else log.info)(summary.verdict(metric))
+    if review := trained.review:
+        (log.info if review.automated else log.warning)(review.verdict(trained.labels))
     return trained
 
 

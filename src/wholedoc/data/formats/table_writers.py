@@ -56,8 +56,8 @@ def _write_parquet(pieces: Iterable[Cells], stream: Any) -> None:
     def array(name: str, column: Sequence[Any]) -> Any:
         if isinstance(column, np.ndarray):
             return pa.array(column)
-        if isinstance(column[0], list):
-            return pa.array(column, pa.list_(pa.string()))
+        if any(isinstance(cell, list) for cell in column):
+            return pa.array([cell or [] for cell in column], pa.list_(pa.string()))
         kinds = {object if type(cell) is int and abs(cell) >= 2**63 else type(cell) for cell in column}
         if kinds in ({int}, {float}, {bool}) and not (writer and writer.schema.field(name).type == pa.string()):
             return pa.array(column)

@@ -31,31 +31,40 @@ class Neighbours:
     def fit(cls, word_edges: sparse.csr_array, vectors: Tensor, seed: int) -> tuple[Self, sparse.csr_array]:
         """With the edges among these documents, which go both ways."""
         topics = _topics(word_edges, seed)
-        centre = _projected(word_edges, topics).mean(0)
-        found = cls(topics, centre, keys := _keys(word_edges, topics, centre, vectors))
+        centre = unit(projected := _projected(word_edges, topics)).mean(0)
+        found = cls(topics, centre, keys := _keys(projected, centre, vectors))
         count = min(found._count + 2, len(keys))
         similarities, others = (
             approximate(keys, count) if len(keys) > MOST_FOR_EXACT_SEARCH else exact(keys, keys, count)
         )
         # A document that has copies need not be the first to be found for itself.
         similarities, order = similarities.masked_fill(others == torch.arange(len(keys))[:, None], -2).sort(1, True)
-        edges = found._weighted(similarities, others.gather(1, order))
+        edges = found._edges(*found._weighted(similarities, others.gather(1, order)))
         return found, edges.maximum(edges.T).tocsr()
 
     def find(self, word_edges: sparse.csr_array, vectors: Tensor) -> tuple[Tensor, sparse.csr_array]:
         """The keys of new documents, and their edges to these."""
-        keys = _keys(word_edges, self.topics, self.centre, vectors)
-        return keys, self._weighted(*exact(keys, self.keys, self._count + 1))
+        keys = self.keys_of(_projected(word_edges, self.topics), vectors)
+        return keys, self._edges(*self._weighted(*exact(keys, self.keys, self._count + 1)))
+
+    def keys_of(self, projected: Tensor, vectors: Tensor) -> Tensor:
+        return _keys(projected, self.centre, vectors)
+
+    def nearest(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """The same edges as weights and rows, each [keys, neighbours], and all at once."""
+        return self._weighted(*(keys @ self.keys.T).topk(self._count + 1))
 
     @property
     def _count(self) -> int:
         return min(NEIGHBOURS, len(self.keys) // 4)
 
-    def _weighted(self, similarities: Tensor, others: Tensor) -> sparse.csr_array:
+    def _weighted(self, similarities: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
         """Weights fade to zero at the nearest document that is left out, so that no rounding can flip an edge."""
         count = self._count
-        weights = ((similarities[:, :count] - similarities[:, count, None]) / _FADE).tanh()
-        arrays = weights.flatten().numpy(), others[:, :count].flatten().numpy(), np.arange(len(others) + 1) * count
+        return ((similarities[:, :count] - similarities[:, count, None]) / _FADE).tanh(), others[:, :count]
+
+    def _edges(self, weights: Tensor, others: Tensor) -> sparse.csr_array:
+        arrays = weights.flatten().numpy(), others.flatten().numpy(), np.arange(len(others) + 1) * self._count
         return sparse.csr_array(arrays, shape=(len(others), len(self.keys)))
 
 
@@ -90,8 +99,8 @@ def _topics(word_edges: sparse.csr_array, seed: int) -> Tensor:
 
 
 def _projected(word_edges: sparse.csr_array, topics: Tensor) -> Tensor:
-    return unit(torch.from_numpy(word_edges @ topics.numpy()))
+    return torch.from_numpy(word_edges @ topics.numpy())
 
 
-def _keys(word_edges: sparse.csr_array, topics: Tensor, centre: Tensor, vectors: Tensor) -> Tensor:
-    return torch.cat([unit(_projected(word_edges, topics) - centre), vectors], dim=1) / 2**0.5
+def _keys(projected: Tensor, centre: Tensor, vectors: Tensor) -> Tensor:
+    return torch.cat([unit(unit(projected) - centre), vectors], dim=1) / 2**0.5

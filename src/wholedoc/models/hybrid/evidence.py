@@ -57,8 +57,14 @@ class Evidence:
         runs = filled([len(vectors) for vectors in documents], _SEGMENTS_AT_ONCE)
         return torch.cat([self._scores(*self._batch(documents[run])) for run in runs])
 
+    def of_segments(self, vectors: Tensor, groups: Groups) -> Tensor:
+        return self._scores(self._centred(vectors), groups)
+
+    def _centred(self, vectors: Tensor) -> Tensor:
+        return unit(unit(vectors) - self.centre)
+
     def _batch(self, documents: Sequence[Tensor]) -> tuple[Tensor, Groups]:
-        segments = unit(unit(torch.cat([*documents]).float().cpu()) - self.centre)
+        segments = self._centred(torch.cat([*documents]).float().cpu())
         return segments, Groups.of(np.array([len(vectors) for vectors in documents]), _PACKING)
 
     def _scores(self, segments: Tensor, groups: Groups) -> Tensor:

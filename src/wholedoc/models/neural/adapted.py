@@ -13,8 +13,8 @@ from wholedoc.core.errors import InputError, listing
 from wholedoc.models.neural.renaming import BERT_BLOCK, Checkpoint
 from wholedoc.models.neural.sources import Source
 from wholedoc.nn.adapter import imported_transformers, their_config
-from wholedoc.nn.batch import SECTION_SEGMENTS
 from wholedoc.nn.encoder import HatConfig
+from wholedoc.text.segments import SECTION_SEGMENTS
 
 ATTENTION_WINDOW = 128
 

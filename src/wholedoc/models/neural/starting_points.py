@@ -16,12 +16,11 @@ from wholedoc.models.neural.assembly import linear_head, segmenter_for
 from wholedoc.models.neural.checkpoints import load_checkpoint, masked_lm_weights
 from wholedoc.models.neural.renaming import Checkpoint
 from wholedoc.models.neural.warm_start import encoder_for, initialise_as_bert
-from wholedoc.nn.batch import SECTION_SEGMENTS
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.nn.pooling import MatchPooler, VectorPooler, first
 from wholedoc.nn.tasks import ChoiceNetwork, MaskedLmHead, SegmentNetwork
-from wholedoc.text.segments import Segmenter, Segments
+from wholedoc.text.segments import SECTION_SEGMENTS, Segmenter, Segments
 from wholedoc.text.vocabulary import trained_tokenizer
 
 _MINI_WIDTH, _MINI_DEPTH, _VOCABULARY, _SEGMENT_LENGTH = 256, 6, 16_000, 128
