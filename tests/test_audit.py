@@ -20,6 +20,12 @@ def test_the_wrong_labels_come_first(make, model):
     assert [row["doubt"] for row in rows] == sorted((row["doubt"] for row in rows), reverse=True)
 
 
+def test_a_mistyped_label_is_listed(make):
+    texts, labels = toys.single_label(120)
+    rows = make("linear").audit(texts, [labels[0], "laese", *labels[2:]])
+    assert [(row["id"], row["action"], row["suggested"]) for row in rows] == [(1, "rare", "lease")]
+
+
 def test_a_missing_label_and_an_extra_one(make):
     texts, labels = toys.multi_label(200)
     missing, extra = labels.index(["lease", "tax"]), labels.index([])
@@ -45,9 +51,9 @@ def test_it_writes_a_spreadsheet(cli, tmp_path, name):
     data = toys.write_jsonl(tmp_path / "data.jsonl", texts, ["nda", *labels[1:]])
     more = toys.write_jsonl(tmp_path / "more.jsonl", ["The levy and the rent."], [None])
     assert cli("audit", data, "--unlabelled", more, "-o", tmp_path / name)[0] == 0
-    sheet = read_corpus(tmp_path / name, text=["text"], label=["action"], id="doubt")
+    sheet = read_corpus(tmp_path / name, text=["text"], label=["source"], id="doubt")
     assert papers.texts(sheet) == [texts[0], "The levy and the rent."]
-    assert papers.label_sets(sheet) == [{"check"}, {"label"}]
+    assert papers.label_sets(sheet) == [{"data"}, {"unlabelled"}]
 
 
 @pytest.mark.parametrize("name", ["audit.xlsx", "audit.csv", "audit.parquet", "audit.json"])

@@ -107,8 +107,18 @@ def test_a_table_has_a_row_for_each_passage(cli, model, tmp_path):
     data = toys.write_jsonl(tmp_path / "data.jsonl", ["The terms. The levy levy. The deed.", "The party."], [[], []])
     assert cli("explain", model, data, "-o", tmp_path / "evidence.csv")[0] == 0
     with (tmp_path / "evidence.csv").open(encoding="utf-8-sig") as table:
-        rows = [(row["id"], row["label"], row["start"], row["text"]) for row in csv.DictReader(table)]
-    assert rows == [("d0", "tax", "11", "The levy levy."), ("d1", "", "0", "")]
+        rows = [(r["id"], r["label"], round(float(r["score"])), r["start"], r["text"]) for r in csv.DictReader(table)]
+    assert rows == [("d0", "tax", 1, "11", "The levy levy."), ("d1", "", 0, "0", "")]
+
+
+def test_a_page_is_not_written_among_the_documents(cli, model, tmp_path):
+    (deed := tmp_path / "deed.html").write_text("<p>The rent.</p>")
+    assert (cli("explain", model, tmp_path, "-o", deed)[0], deed.read_text()) == (2, "<p>The rent.</p>")
+
+
+def test_words_that_the_model_never_saw_are_no_evidence(make):
+    (found,) = make("linear").fit(*toys.single_label()).explain(["Whisk eggs with sugar."])
+    assert found["evidence"] == {found["label"]: []}
 
 
 def test_a_terminal_gets_highlights_and_none_of_the_texts_own_codes(cli, model, tmp_path, monkeypatch):

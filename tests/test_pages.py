@@ -136,8 +136,10 @@ def test_dropping_a_pdf(page, address):
         page.dispatch_event("body", "drop", {"dataTransfer": files})
 
     page.goto(address)
-    page.get_by_label("API key").fill("sesame")
     drop(b"%PDF-1.4 and no more")
+    expect(page.get_by_role("status")).to_contain_text("Give the API key")
+    page.get_by_label("API key").fill("sesame")
+    page.get_by_role("button", name="Classify").click()
     expect(page.get_by_role("status")).to_contain_text("was not read")
     drop(papers.pdf("The party shall agree.", "The rent rent.", "The deed and terms."))
     expect(page.locator("mark").first).to_have_text("The rent rent.")

@@ -9,7 +9,9 @@ import pytest
 
 from wholedoc import InputError, load
 from wholedoc.metrics.review import NEVER, RISK, fewest_to_show, own_threshold, shared_threshold
+from wholedoc.text.familiarity import Familiarity
 
+import papers
 import toys
 
 CONTRACTS = toys.FOLDER.parent / "examples/contracts"
@@ -117,3 +119,22 @@ def test_the_other_tasks_have_a_queue(make, task, data):
 def test_a_target_is_a_fraction(make, target):
     with pytest.raises(InputError, match="between 0 and 1"):
         make("linear", target_precision=target).fit(*toys.single_label())
+
+
+def test_rows_of_junk_do_not_make_everything_familiar():
+    texts, junk = toys.single_label(200)[0], [f"Scan{letter * 5}" for letter in "abcdefg"]
+    familiarity = Familiarity.fit(texts[:150], texts[150:] + junk)
+    strange = familiarity.finds_strange(["Whisk the eggs, and rent a mixer.", *texts[150:]])
+    assert strange.tolist() == [True] + [False] * 50
+
+
+def test_copies_are_one_trial(make):
+    texts, labels = toys.single_label(12)
+    queue = make("linear", target_precision=0.95).fit(texts * 10, labels * 10).model_.review
+    assert (queue.held_out, queue.automated) == (12, 0)
+
+
+def test_a_file_that_was_read_in_part_is_for_review(model, tmp_path):
+    files = {"whole.pdf": papers.pdf("The levy levy."), "scanned.pdf": papers.pdf("The levy levy.", None)}
+    papers.write_all(tmp_path, files)
+    assert load(model).predictions([tmp_path / name for name in files]).review.tolist() == [False, True]

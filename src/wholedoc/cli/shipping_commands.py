@@ -41,8 +41,8 @@ def export(
     from wholedoc.workflows.export import export
 
     trained = TrainedModel.load(source := located(model), "cpu", "fp32")
-    if output.exists() and output.samefile(source):
-        raise InputError(f"{output} is the model itself, and would be lost. Choose another name for the export.")
+    if output.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{output} is the model, which would be lost, or is inside it. Choose another place.")
     alike = {"labelled": None, "known": trained.labels, "remembered": trained.columns}
     corpus = None if check is None else read_corpus(check, trained.spec.task, **asdict(columns) | alike)
     agreements = export(trained, output, int8, corpus, overwrite)

@@ -83,11 +83,10 @@ def print_explanations(explanations: "Explanations") -> None:
 
 def print_findings(findings: "Findings") -> None:
     def names(answer: Any) -> str:
-        return (
-            "" if answer is None else ", ".join(map(str, answer if isinstance(answer, list) else [answer])) or "(none)"
-        )
+        values = answer if isinstance(answer, list) else [answer]
+        return "" if answer is None else ", ".join(map(str, values)) or "(none)"
 
-    for action, title in ("check", "check the label of"), ("label", "label next"):
+    for action, title in ("check", "check the label of"), ("rare", "too rare to judge"), ("label", "label next"):
         if rows := [row for row in findings.rows if row.action == action]:
             cells = [(str(r.id), names(r.label), names(r.suggested), r.text[:80], f"{r.doubt:.2f}") for r in rows]
             _print([title, "label", "suggested", "text"], ["doubt"], cells[:_MOST_FINDINGS])

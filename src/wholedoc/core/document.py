@@ -27,6 +27,7 @@ class Document:
     query: str = ""
     options: tuple[str, ...] = ()
     pages: tuple[int, ...] = field(default=(), repr=False, compare=False)  # the offset at which each starts
+    partial: bool = field(default=False, repr=False, compare=False)  # some of its file, such as a scan, was not read
 
     def __post_init__(self) -> None:
         if len(self.options) == 1 or len(self.options) > MAX_OPTIONS:

@@ -10,11 +10,12 @@ from wholedoc.core.labels import Label
 
 class Finding(NamedTuple):
     id: Id
-    action: Literal["check", "label"]  # a label that is likely wrong, or a document that has none
+    action: Literal["check", "rare", "label"]  # its label is likely wrong, or too rare to judge, or it has none
     label: Label | list[Label] | None
     suggested: Label | list[Label]
     doubt: float  # from 0 to 1
     text: str  # its opening
+    source: Literal["data", "unlabelled"] = "data"  # whose ids may be the same
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,12 @@ class Predictions:
         starts = range(len(self)) if self.segments is None else np.flatnonzero(self.segments == 0).tolist()
         return [*starmap(range, pairwise([*starts, len(self)]))]
 
+    @property
+    def flags(self) -> dict[str, Bools]:
+        """Those that this model sets."""
+        each = {"review": self.review, "unfamiliar": self.unfamiliar, "empty": self.empty}
+        return {name: cells for name, cells in each.items() if cells is not None}
+
     def labels_of(self, row: int) -> list[Label]:
         return [self.labels.values[column] for column in np.flatnonzero(self.chosen[row])]
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from wholedoc.core.arrays import Ints, filled
+from wholedoc.core.corpus import Corpus
 
 NEAR = 0.4  # the share of their phrases that two texts have in common, from which they are near-copies
 
@@ -75,3 +76,9 @@ def _signatures(texts: Sequence[str]) -> NDArray[Any]:
         for row, factor in zip(signatures, _ODD[3:].astype(np.uint32), strict=True):
             row[worded] = np.minimum.reduceat(phrases * factor, firsts[:-1][worded])
     return signatures.T
+
+
+def prints_of(corpus: Corpus) -> Prints:
+    return fingerprints(
+        [f"{d.text}\0{d.query}\0{sorted(d.options)}" if d.query or d.options else d.text for d in corpus.documents]
+    )

@@ -84,7 +84,7 @@ def _extracted(cells: Sequence[Any], table: Table) -> Sequence[Any]:
                 continue
             if found.unread:
                 log.warning(f"Read in part: {files[sent[done]]}. {found.unread}")
-            read[sent[done]] = Document(found.text, pages=found.pages)
+            read[sent[done]] = Document(found.text, pages=found.pages, partial=bool(found.unread))
             check_size(table.name, characters := characters + len(found.text))
             advance((done + 1) / len(files))
     return read
@@ -99,4 +99,5 @@ def _join(cells: tuple[Any, ...]) -> Document:
         )
     starts = accumulate((len(part.text) + 2 for _, part in parts), initial=0)
     paged = ([start + page for page in part.pages] for start, (_, part) in zip(starts, parts, strict=False))
-    return Document("\n\n".join(part.text for _, part in parts), pages=tuple(next(filter(None, paged), ())))
+    text, partial = "\n\n".join(part.text for _, part in parts), any(part.partial for _, part in parts)
+    return Document(text, pages=tuple(next(filter(None, paged), ())), partial=partial)

@@ -48,6 +48,8 @@ def check_output(path: Path, formats: Collection[str] = FORMATS, source: Path | 
         raise InputError(f"{path} cannot be written: its folder is read-only. Choose another place.")
     if source and path.exists() and source.exists() and path.samefile(source):
         raise InputError(f"{path} is the input, and would be lost. Choose another name for the output.")
+    if source and format in PAGE_FORMATS and source.resolve() in path.resolve().parents:
+        raise InputError(f"{path} is among the documents, and would replace one or be read as one. Put it elsewhere.")
 
 
 def write_json_lines(pieces: Iterable[Results], stream: TextIO) -> None:
@@ -85,14 +87,15 @@ def _cell(value: Any) -> Any:
 
 def _of_explanations(explanations: Explanations) -> Cells:
     """A row for each passage. A document or a label that has none still gets a row."""
+    predictions, rows = explanations.predictions, []
     blank = {"weight": 0.0, "start": 0, "end": 0, "page": "", "text": ""}
-    rows = [
-        {"id": record["id"], "label": name} | blank | passage | {"page": str(passage.get("page", ""))}
-        for record in explanations.records()
-        for name, passages in (record["evidence"] or {"": []}).items()
-        for passage in passages or [{}]
-    ]
-    return {name: [row[name] for row in rows] for name in ("id", "label", *blank)}
+    for record, own in zip(explanations.records(), predictions.documents, strict=True):
+        flags = {name: bool(cells[own].any()) for name, cells in predictions.flags.items()}
+        for name, passages in (record["evidence"] or {"": []}).items():
+            score = predictions.probabilities[own, predictions.labels.column(name)].max() if record["evidence"] else 0
+            given = {"id": record["id"], "label": name, "score": float(score)} | flags | blank
+            rows += [given | passage | {"page": str(passage.get("page", ""))} for passage in passages or [{}]]
+    return {name: [row[name] for row in rows] for name in ("id", "label", "score", *predictions.flags, *blank)}
 
 
 def _of_predictions(results: Predictions) -> Cells:
@@ -105,8 +108,7 @@ def _of_predictions(results: Predictions) -> Cells:
         columns["label"] = [values[column] for column in results.chosen.argmax(axis=1).tolist()]
     if results.options:
         columns["option"] = [*map(results.option_of, rows)]
-    if results.review is not None:
-        columns |= {"review": results.review, "unfamiliar": results.unfamiliar}
+    columns |= {name: cells for name, cells in results.flags.items() if name != "empty"}
     columns |= {f"score_{name}": scores for name, scores in zip(labels.names, results.probabilities.T, strict=True)}
     return columns | {"empty": results.empty} | ({"unread_characters": results.unread} if results.capped else {})
 

@@ -21,7 +21,7 @@ from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import option_numbers
-from wholedoc.data.copies import Prints, fingerprints
+from wholedoc.data.copies import Prints, prints_of
 from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Model, Rounded, load_model, within_cap
 from wholedoc.models.baseline import Baseline
@@ -71,7 +71,8 @@ class TrainedModel:
         chosen, review, unfamiliar = self.rule.choose(probabilities), None, None
         if self.review:
             unfamiliar = self.review.is_unfamiliar(corpus)
-            review = self.review.is_unsure(probabilities, chosen) | unfamiliar | empty[owners]
+            lacking = empty | np.array([document.partial for document in corpus.documents], bool)
+            review = self.review.is_unsure(probabilities, chosen) | unfamiliar | lacking[owners]
         return Predictions(
             [corpus.ids[row] for row in owners.tolist()],
             labels,
@@ -134,12 +135,6 @@ class TrainedModel:
             seen = load_file(folder / _SEEN)["fingerprints"] if (folder / _SEEN).exists() else None
             extras = ReviewQueue.load(folder) if spec.target_precision else None, Baseline.load(folder, model, labels)
             return cls(spec, labels, model, rule, summary, columns, plan, seen, *extras).in_fastest_safe_format()
-
-
-def prints_of(corpus: Corpus) -> Prints:
-    return fingerprints(
-        [f"{d.text}\0{d.query}\0{sorted(d.options)}" if d.query or d.options else d.text for d in corpus.documents]
-    )
 
 
 def saved_label_graph(folder: Path) -> LabelGraph:

@@ -32,6 +32,7 @@ from wholedoc.workflows.explain import explain
 MOST_TEXTS, MOST_SCORES = 10_000, 2_000_000  # in a request
 
 _PARSERS = 2
+_FORM = 'Send JSON such as {"texts": ["A text", "Another"]}, with the header Content-Type: application/json.'
 _NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
@@ -115,7 +116,7 @@ def _read(content: bytes, name: str) -> Extract:
 
 
 def _document(found: Extract, task: Task, asked: str) -> Document:
-    document = Document(found.text, pages=found.pages)
+    document = Document(found.text, pages=found.pages, partial=bool(found.unread))
     if task == "segments":
         return Document.from_segments([line for line in found.text.splitlines() if line.strip()])
     if task == "choice":
@@ -126,7 +127,7 @@ def _document(found: Extract, task: Task, asked: str) -> Document:
 
 async def _mistake(_: Request, error: Exception) -> Response:
     """In a sentence. FastAPI's own answer would repeat all that was sent."""
-    reason = str(error) if isinstance(error, InputError) else 'Send JSON such as {"texts": ["A text", "Another"]}.'
+    reason = str(error) if isinstance(error, InputError) else _FORM
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         reason = f"{first['msg']}, at {'.'.join(map(str, first['loc'][:3]))}. {reason}"

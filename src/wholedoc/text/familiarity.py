@@ -16,6 +16,7 @@ _MOST_WORDS = 50_000
 _MOST_CHARACTERS = 20_000_000
 _USUAL = 0.99  # of held-out texts
 _LEAST_GAP = 0.75  # nats above their median. Without it, a corpus of one template would find any new name strange
+_MOST_GAP = 0.8  # of the way from there to a text of unknown words. Rows of junk must not make everything familiar
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ class Familiarity:
         # In alphabetical order: in order of first appearance they would spell out the texts.
         shared = {word: round(math.log(len(sample) / n), 3) for word, n in counts.most_common(_MOST_WORDS) if n > 1}
         fitted = cls(dict(sorted(shared.items())), math.log(len(sample)), most=0)
-        usual = fitted.surprise(held_out or sample)
-        return replace(fitted, most=float(max(np.quantile(usual, _USUAL), np.median(usual) + _LEAST_GAP)))
+        middle = np.median(usual := fitted.surprise(held_out or sample))
+        ceiling = middle + _MOST_GAP * (fitted.unknown - middle)
+        most = max(np.quantile(usual[usual <= max(ceiling, middle)], _USUAL), middle + _LEAST_GAP)
+        return replace(fitted, most=float(min(most, ceiling) + 1e-9))
 
     def surprise(self, texts: Sequence[str]) -> Floats:
         each = (words(text) or [""] for text in texts)

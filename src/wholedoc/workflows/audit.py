@@ -30,7 +30,7 @@ def audit(spec: Spec, corpus: Corpus, more: Corpus | None = None, to_label: int 
         raise InputError(f"An audit is for labels of documents or of pairs, not for --task {spec.task}.")
     if to_label < 0:
         raise InputError(f"--next must be 0 or more, not {to_label}.")
-    pool, corpus = _unlabelled(corpus, more), usable(corpus.select(corpus.labelled), "labelled")
+    (pool, own), corpus = _unlabelled(corpus, more), usable(corpus.select(corpus.labelled), "labelled")
     spec, parts = prepared(replace(spec, target_precision=None), corpus), [*filter(len, folds(corpus, spec.seed))]
     if len(corpus) < FEWEST_TO_SPLIT or not parts:
         raise InputError(f"An audit needs {FEWEST_TO_SPLIT} labelled documents at least, and several of each label.")
@@ -44,20 +44,21 @@ def audit(spec: Spec, corpus: Corpus, more: Corpus | None = None, to_label: int 
                 trained = train_prepared(spec, rest, part, pool.documents if spec.graph else ())
             doubted += _disagreements(part, trained.predict(part))
             advance(done / len(parts))
-    if unchecked := len(corpus) - sum(map(len, parts)):
-        log.warning(f"{unchecked:,} documents were not checked: without them, their labels could not be learned.")
-    wanted = [*_most_telling(pool, trained.predict(pool), to_label)] if len(pool) and to_label else []
+    unchecked = corpus.select(np.delete(np.arange(len(corpus)), np.concatenate(parts)))
+    rare = [*_too_rare(unchecked, trained.predict(unchecked))] if len(unchecked) else []
+    wanted = [*_most_telling(pool, own, trained.predict(pool), to_label)] if len(pool) and to_label else []
     log.info(
-        f"The model disagrees with {len(doubted):,} labels. Of {len(pool):,} unlabelled, it lists {len(wanted):,}."
+        f"The model disagrees with {len(doubted):,} labels, and {len(rare):,} are too rare to judge. "
+        f"Of {len(pool):,} unlabelled documents, it lists {len(wanted):,}."
     )
-    return Findings([*sorted(doubted, key=lambda finding: -finding.doubt), *wanted])
+    return Findings([finding for some in (doubted, rare) for finding in sorted(some, key=lambda f: -f.doubt)] + wanted)
 
 
-def _unlabelled(corpus: Corpus, more: Corpus | None) -> Corpus:
-    parts = [corpus.select(~corpus.labelled), *([] if more is None else [more])]
+def _unlabelled(corpus: Corpus, more: Corpus | None) -> tuple[Corpus, int]:
+    """Those with text, and how many of them, at the start, are the corpus's own."""
+    parts = [corpus.select(~corpus.labelled & ~corpus.empty), *([] if more is None else [more.select(~more.empty)])]
     documents, ids = [d for part in parts for d in part.documents], [id for part in parts for id in part.ids]
-    pool = corpus_for(corpus.task, documents, ids=ids)
-    return pool.select(~pool.empty)
+    return corpus_for(corpus.task, documents, ids=ids), len(parts[0])
 
 
 def _disagreements(corpus: Corpus, predictions: Predictions) -> Iterator[Finding]:
@@ -71,7 +72,15 @@ def _disagreements(corpus: Corpus, predictions: Predictions) -> Iterator[Finding
         yield Finding(corpus.ids[row], "check", given, suggested, float(doubts[row]), _opening(corpus.documents[row]))
 
 
-def _most_telling(pool: Corpus, predictions: Predictions, count: int) -> Iterator[Finding]:
+def _too_rare(corpus: Corpus, predictions: Predictions) -> Iterator[Finding]:
+    """No model could learn their labels without them. Such a label is often a typo for the likeliest other one."""
+    others = np.where(corpus.truth, 0, predictions.probabilities)
+    for id, document, truth, row in zip(corpus.ids, corpus.documents, corpus.truth, others, strict=True):
+        given, suggested = (_answer(corpus.labels, each) for each in (truth, np.arange(len(row)) == row.argmax()))
+        yield Finding(id, "rare", given, suggested, float(row.max()), _opening(document))
+
+
+def _most_telling(pool: Corpus, own: int, predictions: Predictions, count: int) -> Iterator[Finding]:
     """The closest calls, without near-copies, and from each likeliest label in turn, so that they are not all alike."""
     doubts = _closeness(predictions.probabilities, predictions.labels.multi_label)
     rows = np.argsort(-doubts, kind="stable")[: _SHORTLIST * count]
@@ -79,7 +88,8 @@ def _most_telling(pool: Corpus, predictions: Predictions, count: int) -> Iterato
     rows = rows[np.argsort(_turns(predictions.probabilities[rows].argmax(axis=1)), kind="stable")]
     for row in rows[:count].tolist():
         suggested = _answer(predictions.labels, predictions.chosen[row])
-        yield Finding(pool.ids[row], "label", None, suggested, float(doubts[row]), _opening(pool.documents[row]))
+        finding = Finding(pool.ids[row], "label", None, suggested, float(doubts[row]), _opening(pool.documents[row]))
+        yield finding if row < own else finding._replace(source="unlabelled")
 
 
 def _closeness(probabilities: Floats, multi_label: bool) -> Floats:

@@ -1,5 +1,7 @@
 """Fitting the linear model beside another, so that no model loses to TF-IDF without saying so."""
 
+from dataclasses import replace
+
 from wholedoc.core.arrays import Bools
 from wholedoc.core.errors import InputError
 from wholedoc.core.presets import PRESETS, fitted_to
@@ -22,7 +24,7 @@ def linear_if_cheap(spec: Spec, split: Split) -> Fit | None:
     if costly or spec.task != "document" or PRESETS[spec.model].family == "linear":
         return None
     try:
-        fit = linear.fit(fitted_to(spec, {"model": "linear"}), split, Deadline())
+        fit = linear.fit(fitted_to(replace(spec, max_tokens=None), {"model": "linear"}), split, Deadline())
     except InputError:  # the texts have no words, which an encoder may do without
         return None
     if len(fit.held_out):

@@ -20,6 +20,7 @@ from wholedoc.models.trained import TrainedModel
 from wholedoc.text.passages import passages
 
 _FAINTEST = 0.2  # of the strongest passage's weight
+_LEAST_LIFT = 0.2  # in log odds. Words that the model never saw get about so much from its offsets
 _AT_ONCE = 20_000_000  # characters and scores
 
 
@@ -49,7 +50,7 @@ def _evidence(
     priors = np.clip(_base_rates(trained, documents, owners, columns), 1e-6, 1 - 1e-6)
     lifts = odds - np.minimum(np.log(priors / (1 - priors)), _medians(odds, groups))
     # Alone, three words sway a model as far as thirty do. In the document they would not.
-    support = lifts.clip(min=0) * np.sqrt(ends - starts)
+    support = (lifts - _LEAST_LIFT).clip(min=0) * np.sqrt(ends - starts)
     order = np.lexsort((-support, groups))
     firsts = np.searchsorted(groups[order], groups[order])
     kept = order[(np.arange(len(order)) - firsts < most) & (support[order] > _FAINTEST * support[order[firsts]])]

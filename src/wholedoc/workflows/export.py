@@ -44,12 +44,13 @@ class Agreement:
     mean_error: float
     f1_before: float  # without labels, the original's decisions are taken as right
     f1_after: float
+    labelled: bool
 
     def __str__(self) -> str:
+        f1 = f", and micro-F1 went from {self.f1_before:.3f} to {self.f1_after:.3f}" * self.labelled
         return (
-            f"{self.changed:,} of {self.decisions:,} decisions changed, and micro-F1 went from {self.f1_before:.3f} to "
-            f"{self.f1_after:.3f}. Probabilities moved by {self.mean_error:.1e} on average and "
-            f"{self.largest_error:.1e} at most."
+            f"{self.changed:,} of {self.decisions:,} decisions changed{f1}. "
+            f"Probabilities moved by {self.mean_error:.1e} on average and {self.largest_error:.1e} at most."
         )
 
 
@@ -97,10 +98,10 @@ def _agreement(original: TrainedModel, exported: TrainedModel, corpus: Corpus) -
     before, after = original.predict(corpus), exported.predict(corpus)
     errors, answers = np.abs(after.probabilities - before.probabilities).max(axis=1), [before.chosen, after.chosen]
     changed, truth = int((before.chosen != after.chosen).any(axis=1).sum()), before.chosen
-    if corpus.labelled.any():
+    if labelled := bool(corpus.labelled.any()):
         truth, answers = corpus.truth, [widened(chosen, corpus.labels) for chosen in answers]
-    f1 = [Tally.of(truth, each, True).micro_f1 if (truth | each).any() else 1.0 for each in answers]
-    return Agreement(len(corpus), len(errors), changed, float(errors.max()), float(errors.mean()), *f1)
+    old, new = (Tally.of(truth, each, True).micro_f1 if (truth | each).any() else 1.0 for each in answers)
+    return Agreement(len(corpus), len(errors), changed, float(errors.max()), float(errors.mean()), old, new, labelled)
 
 
 def _is_close(agreement: Agreement, int8: bool, real: bool) -> bool:

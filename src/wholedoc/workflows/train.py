@@ -17,13 +17,14 @@ from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.core.tasks import with_options_shuffled
+from wholedoc.data.copies import prints_of
 from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import ENOUGH_TO_BLEND, ENOUGH_TO_PROMISE, Split, hold_out
 from wholedoc.metrics.decisions import DecisionRule, Validation, majority_score
 from wholedoc.models import Fit, family_of
 from wholedoc.models.card import Standing, Summary
 from wholedoc.models.review import ReviewQueue
-from wholedoc.models.trained import TrainedModel, prints_of
+from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.auto import Climb
 from wholedoc.workflows.baseline import baseline_beside, linear_if_cheap
 from wholedoc.workflows.precision import in_safe_format

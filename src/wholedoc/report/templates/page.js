@@ -20,8 +20,11 @@ async function classify(body) {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  classify(text.value || !file.files.length ? text.value : file.files[0]);
+  const body = file.files[0] ?? text.value;
+  if (body) classify(body);
+  else notice.textContent = "Paste a text or drop a file first.";
 });
+text.addEventListener("input", () => (file.value = "")); // whichever was given last counts
 file.addEventListener("change", () => file.files.length && classify(file.files[0]));
 document.addEventListener("dragover", (event) => event.preventDefault());
 document.addEventListener("drop", (event) => {
@@ -29,5 +32,5 @@ document.addEventListener("drop", (event) => {
   if (!files.length) return;
   event.preventDefault();
   if (files.length > 1) notice.textContent = "Drop one file at a time.";
-  else classify(files[0]);
+  else classify((file.files = files)[0]);
 });
