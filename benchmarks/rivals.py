@@ -21,6 +21,7 @@ from wholedoc.training.objectives import Examples, FromTokens, Task
 from harness import median_seconds
 
 ROOM = 126  # a chunk's real tokens
+PADDING = 1  # as in RoBERTa and Longformer
 _ONNX = "Xenova/all-MiniLM-L6-v2"
 _NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 
@@ -157,20 +158,21 @@ def peer(config, device, dtype=torch.float32):
 def peer_prediction(model, ids):
     @torch.inference_mode()
     def job():
-        model.eval()(input_ids=ids, attention_mask=torch.ones_like(ids)).logits.cpu()
+        model.eval()(input_ids=ids, attention_mask=(ids != PADDING).long()).logits.cpu()
 
     return job
 
 
-def peer_training(model, ids, autocast=None):
-    """A step as transformers' Trainer takes it: dropout on, clipping, and fused AdamW."""
+def peer_training(model, batches, autocast=None):
+    """A step as transformers' Trainer takes it: gradients added up over the batches, clipping, and fused AdamW."""
     optimiser = torch.optim.AdamW(model.parameters(), 5e-5, fused=True)
-    labels = torch.arange(len(ids), device=ids.device) % 2
 
     def job():
-        with torch.autocast(ids.device.type, autocast, enabled=autocast is not None):
-            loss = model.train()(input_ids=ids, attention_mask=torch.ones_like(ids), labels=labels).loss
-        loss.backward()
+        for ids in batches:
+            labels = torch.arange(len(ids), device=ids.device) % 2
+            with torch.autocast(ids.device.type, autocast, enabled=autocast is not None):
+                loss = model.train()(input_ids=ids, attention_mask=(ids != PADDING).long(), labels=labels).loss
+            loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()

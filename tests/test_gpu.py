@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from wholedoc import load
+from wholedoc import Document, load
 
 import toys
 
@@ -36,3 +36,17 @@ def test_a_short_text_scores_the_same_beside_a_long_one(make, device, dtype):
     together = clf.predict_proba(["Rent.", toys.filler(random.Random(0), 5000)])
     assert np.isfinite(together).all()
     assert together[:1] == pytest.approx(clf.predict_proba(["Rent."]), abs=1e-4 if dtype == "fp32" else 0.02)
+
+
+@pytest.mark.skipif(not DEVICES["cuda"], reason="there is no cuda device")
+def test_flash_attention_gives_the_scores_of_padded_attention(make, monkeypatch):
+    clf, texts = (
+        make(device="cuda", dtype="auto", layout="SD|SD").fit(*toys.single_label()),
+        toys.single_label(seed=1)[0],
+    )
+    if not clf.model_.model.in_format("fp16").runtime.packing.unpadded:
+        pytest.skip("this GPU has no FlashAttention")
+    model, documents = clf.model_.model.in_format("fp16"), [*map(Document, texts)]
+    unpadded = model.scores(documents)
+    monkeypatch.setattr("wholedoc.training.runtime._has_flash", lambda: False)
+    assert unpadded == pytest.approx(model.scores(documents), abs=0.05)

@@ -29,6 +29,7 @@ from wholedoc.models.trained import TrainedModel
 from wholedoc.workflows.audit import audit
 from wholedoc.workflows.evaluate import Evaluation
 from wholedoc.workflows.explain import explain
+from wholedoc.workflows.launch import together
 from wholedoc.workflows.train import Interrupted, train
 
 _DEFAULTS = {field.name: field.default for field in fields(Spec)}
@@ -69,7 +70,9 @@ class Classifier:
         `checkpoint` is a folder to keep the progress in, from which the same call goes on if it was cut short.
         """
         spec, repeated = planned(Spec(**self.get_params()), plan)
-        with speaking_by_default(), journalled(Path(checkpoint), resume=True) if checkpoint else nullcontext():
+        journal = journalled(Path(checkpoint), resume=True) if checkpoint else nullcontext()
+        with speaking_by_default(), together(spec.device) as team, journal:
+            self.leads_ = team.leads
             corpus = corpus_from(texts, labels, spec.task, labelled=True, **columns)
             alike = partial(corpus_from, known=corpus.labels, remembered=corpus.columns)
             given, answers = (valid, None) if valid is None or is_source(valid) else valid
@@ -145,7 +148,9 @@ class Classifier:
         return self.evaluate(texts, labels)[self._trained.spec.metric]
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        self._trained.save(Path(folder), overwrite)
+        """Of several processes that fitted it together, only the first writes."""
+        if getattr(self, "leads_", True):
+            self._trained.save(Path(folder), overwrite)
 
     def export(
         self, folder: str | PathLike[str], int8: bool = False, check: Any = None, overwrite: bool = False

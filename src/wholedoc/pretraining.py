@@ -15,6 +15,7 @@ from wholedoc.data.given import as_flags_give
 from wholedoc.data.reading import stream_documents
 from wholedoc.data.sources import is_source
 from wholedoc.workflows import pretrain as workflow
+from wholedoc.workflows.launch import together
 
 
 def pretrain(
@@ -32,8 +33,9 @@ def pretrain(
     if unknown := options.keys() - (known := [field.name for field in fields(Pretraining)]):
         raise InputError(f"pretrain has no option {listing(sorted(unknown))}. It has {', '.join(known)}.")
     documents = (as_document(text, f"Text {number}") for number, text in enumerate(texts, 1))
-    with speaking_by_default():
-        return asdict(workflow.pretrain(Pretraining(**options), documents, Path(folder), overwrite, resume))
+    settings = Pretraining(**options)
+    with speaking_by_default(), together(settings.device):
+        return asdict(workflow.pretrain(settings, documents, Path(folder), overwrite, resume))
 
 
 def _lazily(source: Any, how: dict[str, Any]) -> Iterator[Document]:

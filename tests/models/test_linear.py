@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from wholedoc import Classifier, load
+from wholedoc import Classifier, InputError, load
 from wholedoc.core.spec import Spec
 from wholedoc.models.linear.chain import Chain
 from wholedoc.models.linear.solving import Solver
 from wholedoc.models.linear.tree import Tree
+
+import toys
 
 TOPICS = {"oats": "farm", "rye": "farm", "tin": "mine", "zinc": "mine"}
 
@@ -67,3 +69,26 @@ def test_an_svm_on_the_documents_near_its_boundary_equals_one_on_all(guess, monk
     expected = dense @ weights + bias
     weights, bias = solver(positive, guess={"good": expected, "misleading": 9.0 * positive - 4}.get(guess))
     assert np.abs(dense @ weights + bias - expected).mean() < 0.05 * expected.std()
+
+
+@pytest.mark.parametrize("model", ["linear", "hybrid"])
+def test_shortlists_decide_as_all_the_features_do_and_are_saved(make, model, monkeypatch, tmp_path):
+    (texts, labels), (new, truth) = toys.multi_label(300), toys.multi_label(200, seed=1)
+    plain = make(model).fit(texts, labels).predict(new)
+    monkeypatch.setattr("wholedoc.models.linear.fitting.SHORTLISTED_ABOVE", 2)
+    monkeypatch.setattr("wholedoc.models.linear.shortlist._FEWEST", 5)
+    monkeypatch.setattr("wholedoc.models.linear.shortlist._FOR_EACH_EXAMPLE", 0)
+    (clf := make(model).fit(texts, labels)).save(tmp_path / "model")
+    assert clf.predict(new) == plain == truth
+    assert load(tmp_path / "model", dtype="fp32").predict_proba(new) == pytest.approx(clf.predict_proba(new))
+    assert (clf.model_.baseline or clf.model_).model.weights.nnz <= 5 * 3
+
+
+def test_with_very_many_labels_auto_leaves_out_what_would_not_scale(make, monkeypatch):
+    for module in "workflows.ladder", "models.hybrid.fitting":
+        monkeypatch.setattr(f"wholedoc.{module}.MOST_DENSE_LABELS", 2)
+    monkeypatch.setattr("wholedoc.workflows.ladder._FEWEST_TO_TUNE", 1)
+    texts, labels = toys.single_label(40)
+    assert [step.settings["model"] for step in make("auto").fit(texts, labels).model_.plan.steps] == ["linear", "hat"]
+    with pytest.raises(InputError, match="takes 2 at most"):
+        make("hybrid").fit(texts, labels)

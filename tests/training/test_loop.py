@@ -48,7 +48,7 @@ def test_a_stage_that_only_harms_is_undone():
 def test_a_lasting_nan_stops_the_run_and_is_not_kept(caplog):
     climb = Climb(peak=100, breaks_after=21)
     climb.run()
-    assert len(climb.path) == 21 + 12
+    assert len(climb.path) == 36  # the first look after 12 bad steps
     assert climb.weight.item() == climb.validated[-1] > 0
     assert "not finite" in caplog.text
 

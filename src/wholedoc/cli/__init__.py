@@ -8,6 +8,7 @@ from typing import NoReturn
 from cyclopts import CycloptsError
 
 from wholedoc.cli.commands import app
+from wholedoc.cli.launching import run_as_launched
 from wholedoc.core.errors import InputError
 from wholedoc.core.progress import log, speaking
 
@@ -19,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _run(arguments: Sequence[str] | None) -> int:
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
+        command, given, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        run_as_launched(command, given)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would fail once more on flushing at exit.

@@ -9,11 +9,23 @@ from cyclopts import App, Parameter
 
 from wholedoc.cli.delivery import deliver
 from wholedoc.cli.encoder_commands import embed, pretrain
-from wholedoc.cli.flags import COLUMNS, HARDWARE, PLAIN, TRAINING, ColumnFlags, Data, Hardware, TrainingFlags
+from wholedoc.cli.flags import (
+    COLUMNS,
+    HARDWARE,
+    PLAIN,
+    TRAINING,
+    WORKERS,
+    ColumnFlags,
+    Data,
+    Hardware,
+    TrainingFlags,
+    Workers,
+)
 from wholedoc.cli.shipping_commands import export, serve
 from wholedoc.cli.training_commands import audit, compare, train
 from wholedoc.core.progress import log
 from wholedoc.core.spec import PASSAGES, Task
+from wholedoc.core.team import alone, current_team
 
 if TYPE_CHECKING:
     from wholedoc.models.trained import TrainedModel
@@ -45,23 +57,24 @@ def predict(
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     columns: ColumnFlags = COLUMNS,
-    hardware: Hardware = HARDWARE,
+    hardware: Workers = WORKERS,
 ) -> None:
     """Label documents.
 
     Args:
         model: A model folder, or its name on the Hugging Face Hub.
-        data: A table, a folder of documents, or - for standard input.
+        data: A table, a folder of tables or of documents, or - for standard input.
         output: A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file.
             By default, a table on a terminal and JSON Lines in a pipe.
     """
     from wholedoc.cli.tables import print_predictions
     from wholedoc.data.writing import check_output
+    from wholedoc.models.trained import TrainedModel
 
     if output is not None:
         check_output(output, source=data)
-    stream = _stream(trained := hardware.opened(model), data, columns)
-    deliver(map(trained.predict, stream), output, print_predictions)
+    stream = _stream(hardware.opened(model), data, columns)
+    deliver(hardware.results(TrainedModel.predict, stream, model), output, print_predictions)
     if output is not None:
         log.info(f"Wrote the predictions for {stream.done:,} documents to {output}.")
 
@@ -95,6 +108,8 @@ def evaluate(
     trained = hardware.opened(model)
     corpus = read_corpus(data, trained.spec.task, **asdict(columns), known=trained.labels, remembered=trained.columns)
     evaluation = Evaluation.of(trained, corpus)
+    if not current_team().leads:
+        return
     if json:
         print(json_module.dumps(evaluation.figures, indent=2))
     else:
@@ -102,7 +117,8 @@ def evaluate(
     if report is not None:
         from wholedoc.report.evaluation import write_report
 
-        write_report(evaluation, report)
+        with alone():
+            write_report(evaluation, report)
         log.info(f"Wrote {report}.")
 
 

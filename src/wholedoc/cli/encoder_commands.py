@@ -2,14 +2,17 @@
 
 import json as json_module
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from wholedoc.cli.flags import COLUMNS, HARDWARE, TEXT, ColumnFlags, Data, Hardware, TextFlags
+from wholedoc.cli.delivery import deliver
+from wholedoc.cli.flags import COLUMNS, TEXT, WORKERS, ColumnFlags, Data, TextFlags, Workers
 from wholedoc.core.pretraining import Pretraining
 from wholedoc.core.progress import log
+from wholedoc.core.team import current_team
 
 _PRETRAINING = Pretraining()
 _USUAL_WIDTH = 768
@@ -23,18 +26,18 @@ def embed(
     output: Annotated[Path, Parameter(alias="-o")],
     segments: bool = False,
     columns: ColumnFlags = COLUMNS,
-    hardware: Hardware = HARDWARE,
+    hardware: Workers = WORKERS,
 ) -> None:
     """Write a vector for each document.
 
     Args:
         model: A model folder, or its name on the Hugging Face Hub. TF-IDF models have no vectors.
-        data: A table, a folder of documents, or - for standard input.
+        data: A table, a folder of tables or of documents, or - for standard input.
         output: A .npz or .npy file, or any that predict writes.
         segments: Write one for each segment instead, with its start and end.
     """
     from wholedoc.data.reading import Reading
-    from wholedoc.data.writing import EMBEDDING_FORMATS, check_output, write_results
+    from wholedoc.data.writing import EMBEDDING_FORMATS, check_output
     from wholedoc.workflows.embed import embed
     from wholedoc.workflows.streaming import Stream
 
@@ -43,7 +46,7 @@ def embed(
     task = trained.spec.task if trained.spec.task == "segments" else "document"
     reading = Reading(data, task, **asdict(columns), labelled=False, remembered=trained.columns)
     stream = Stream(reading, trained, width=_USUAL_WIDTH)
-    write_results((embed(trained, corpus, segments) for corpus in stream), output)
+    deliver(hardware.results(partial(embed, segments=segments), stream, model), output)
     log.info(f"Wrote the vectors of {stream.done:,} documents to {output}.")
 
 
@@ -71,4 +74,5 @@ def pretrain(
     from wholedoc.workflows.pretrain import pretrain
 
     outcome = pretrain(settings, stream_documents(data, **asdict(columns)), output, overwrite, resume)
-    print(json_module.dumps(asdict(outcome), indent=2) if json else outcome)
+    if current_team().leads:
+        print(json_module.dumps(asdict(outcome), indent=2) if json else outcome)

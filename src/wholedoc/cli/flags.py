@@ -1,9 +1,10 @@
 """Flags that several commands share."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -13,6 +14,8 @@ from wholedoc.core.spec import Device, Dtype, Spec, flag
 
 if TYPE_CHECKING:
     from wholedoc.models.trained import TrainedModel
+    from wholedoc.workflows.on_ray import Work
+    from wholedoc.workflows.streaming import Stream
 
 PLAIN = Parameter(negative=(), show_default=False)
 
@@ -74,7 +77,26 @@ class Hardware:
         return TrainedModel.load(located(model), self.device, self.dtype)
 
 
-TEXT, COLUMNS, TRAINING, HARDWARE = TextFlags(), ColumnFlags(), TrainingFlags(), Hardware()
+@Parameter(name="*", group="Hardware")
+@dataclass(frozen=True, kw_only=True)
+class Workers(Hardware):
+    ray: Annotated[list[str] | None, Parameter(consume_multiple=(0, 1), json_list=False)] = None
+    """Share the work out with Ray: on this machine, or on the cluster at this address."""
+
+    def opened(self, model: str) -> "TrainedModel":
+        """The machine that hands the work out may lack the workers' device."""
+        return Hardware.opened(self if self.ray is None else Hardware(device="cpu"), model)
+
+    def results(self, work: "Work", stream: "Stream", model: str) -> Iterator[Any]:
+        if self.ray is None:
+            return (work(stream.trained, corpus) for corpus in stream)
+        from wholedoc.core.hub import located
+        from wholedoc.workflows.on_ray import results_on_ray
+
+        return results_on_ray(work, stream, located(model), self.device, self.dtype, *self.ray)
+
+
+TEXT, COLUMNS, TRAINING, HARDWARE, WORKERS = TextFlags(), ColumnFlags(), TrainingFlags(), Hardware(), Workers()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.presets import with_defaults
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import TO_LABEL, Spec
+from wholedoc.core.team import current_team
 
 if TYPE_CHECKING:
     from wholedoc.core.corpus import Corpus
@@ -59,12 +60,18 @@ def train(
 
     spec, repeated = planned(spec, plan)
     spec = with_defaults(spec)
+
+    def fitted() -> "TrainedModel":
+        corpus = read_corpus(data, spec.task, **asdict(columns))
+        return train(spec, corpus, _read_like(corpus, valid), _texts_like(corpus, unlabelled), clock.elapsed, repeated)
+
+    if not current_team().leads:
+        fitted()
+        return
     with journalled(checkpoint_of(output), resume, overwrite) as journal:
         check_destination(output, overwrite or journal.has_interim(output))
-        corpus = read_corpus(data, spec.task, **asdict(columns))
-        others = _read_like(corpus, valid), _texts_like(corpus, unlabelled)
         try:
-            trained = train(spec, corpus, *others, clock.elapsed, repeated)
+            trained = fitted()
         except Interrupted as stop:
             log.warning(f"The best model so far is in {_saved_meanwhile(stop.trained, output, journal)}.")
             raise

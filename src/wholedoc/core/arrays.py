@@ -1,6 +1,7 @@
 """Names for the kinds of array in signatures, and conventions that several layers share."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -29,3 +30,10 @@ def filled(sizes: Sequence[int] | Ints, budget: float) -> Iterator[slice]:
         total += int(size)
     if first < len(sizes):
         yield slice(first, len(sizes))
+
+
+def even_runs(sizes: Sequence[int] | Ints, count: int) -> list[slice]:
+    """That many runs of items, whose sizes add up as equally as they can. Some may be empty."""
+    ends = np.concatenate([[0], np.cumsum(sizes)])
+    cuts = [int(np.abs(ends - ends[-1] * run / count).argmin()) for run in range(count)]
+    return [*starmap(slice, pairwise([*cuts, len(sizes)]))]

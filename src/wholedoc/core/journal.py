@@ -19,6 +19,7 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.folder import MANIFEST, read_json, reading, write_json
 from wholedoc.core.progress import Deadline, duration, log, skip
 from wholedoc.core.spec import flag
+from wholedoc.core.team import current_team
 
 SECONDS_WORTH_KEEPING = 60  # less work than this does not stand in the way of a fresh run
 STATES = "wholedoc-{}.pt"  # of training loops
@@ -120,6 +121,9 @@ def journalled(folder: Path, resume: bool, overwrite: bool = False) -> Iterator[
     """The folder goes when the work is done, and stays if it was cut short with something to show."""
     from filelock import FileLock, Timeout
 
+    if not current_team().leads:
+        yield Journal(folder, Notes(), usable=False)
+        return
     ours = (folder / _FILE).exists() or (folder / _LOCK).exists()
     if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is where the checkpoint would go, and is not one. Move it, or choose another name.")

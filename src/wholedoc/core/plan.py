@@ -14,6 +14,7 @@ from wholedoc.core.folder import read_json, reading, write_json
 from wholedoc.core.journal import Choices, current_journal
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Spec, flag
+from wholedoc.core.team import current_team
 
 _FILE = "plan.json"
 
@@ -22,21 +23,23 @@ _NOWHERE: tuple[str, Choices, Counter[str]] = "", {}, Counter()
 
 
 def by_clock(name: str, value: float) -> int:
-    """A model's choices that depend on time pass through here. Each is noted, or gives way to the one noted before."""
-    if (current := _open.get()) is None:
-        return int(value)
-    _, choices, taken = current
+    """A model's choices that depend on time pass through here. Each is noted, or gives way to the one noted before.
+
+    Among several processes, the first one's stands.
+    """
+    _, choices, taken = _open.get() or ("", {}, Counter())
     made = choices.setdefault(name, [])
     if taken[name] == len(made):
         made.append(int(value))
+    made[taken[name]] = choice = current_team().agreed(name, made[taken[name]])
     taken[name] += 1
-    return made[taken[name] - 1]
+    return choice
 
 
 def noted(name: str) -> int | None:
     """The choice that is to be repeated, for when it must be known before it would be made."""
     _, choices, taken = _open.get() or _NOWHERE
-    return next(iter(choices.get(name, [])[taken[name] :]), None)
+    return current_team().agreed(name, next(iter(choices.get(name, [])[taken[name] :]), None))
 
 
 def place_of(name: str) -> str:

@@ -15,6 +15,11 @@ MULTILINGUAL_ENCODERS = {
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 1.0,
     "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": 2.8,
 }
+# The next size up, which only a GPU predicts with at a useful speed.
+ON_A_GPU = {
+    "intfloat/e5-base-v2": {"intfloat/e5-large-v2": 17.0},
+    "sentence-transformers/paraphrase-multilingual-mpnet-base-v2": {"intfloat/multilingual-e5-large": 10.0},
+}
 
 AUTO = "auto"
 AUTO_TIME = "10m"

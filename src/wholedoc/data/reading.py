@@ -1,6 +1,8 @@
 """From a source to a corpus: it gives tables, and their columns give documents, labels and ids."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise, starmap
@@ -13,7 +15,7 @@ from wholedoc.core.corpus import Columns, Corpus, Id
 from wholedoc.core.document import Document
 from wholedoc.core.errors import InputError
 from wholedoc.core.labels import Labels, key_of, name_of, warn_of_lookalikes
-from wholedoc.core.progress import log
+from wholedoc.core.progress import log, saying_only
 from wholedoc.core.spec import Task
 from wholedoc.core.tasks import corpus_for
 from wholedoc.data.answers import read_answers
@@ -23,7 +25,7 @@ from wholedoc.data.documents import read_documents
 from wholedoc.data.files import File
 from wholedoc.data.label_cells import read_labels
 from wholedoc.data.sources import Source
-from wholedoc.data.table import Column, Table, Wanted, is_blank
+from wholedoc.data.table import Column, NoDocumentsError, Table, Wanted, is_blank, no_documents
 from wholedoc.data.task_columns import TASK_NAMES, Asked, is_option, row_per_segment
 
 PIECE_BYTES = 16_000_000
@@ -50,6 +52,7 @@ class Reading:
     labelled: bool | None = True  # whether to look for labels. With None, there need not be any
     known: Labels | None = None  # a model's, which settle how label cells are read. The corpus has only its own
     remembered: Columns = field(default_factory=Columns)  # that model's: used where they are there and none is named
+    part: str | None = None  # its name in a folder of tables
 
     def whole(self) -> Corpus:
         (corpus,) = self._corpora(None)
@@ -57,18 +60,36 @@ class Reading:
 
     def pieces(self, bytes_per_row: int = 0) -> Iterator[Corpus]:
         """In flat memory, without labels. `bytes_per_row` is what the caller needs for each."""
-        return self._corpora(self._piece, bytes_per_row)
+        empty = True
+        for part in self.parts():
+            with part._perhaps_empty():
+                for corpus in part._corpora(self._piece, bytes_per_row):
+                    empty = False
+                    yield corpus
+        if empty and not self.part:
+            raise no_documents(self.data)
+
+    def parts(self) -> list["Reading"]:
+        """One for each table of a folder of them, which only `pieces` takes. Otherwise, itself."""
+        return [replace(self, data=path, part=name) for name, path in self._source.parts().items()] or [self]
 
     def check(self) -> None:
         """Goes through the tables, so that a bad row at the end is found before the work on the rest is done."""
-        level = log.level
-        log.setLevel("ERROR")  # all is said again when they are read
+        for part in self.parts():
+            with saying_only(logging.ERROR), part._perhaps_empty():  # all is said again when they are read
+                for table, roles, asked in part._tables(self._piece):
+                    if not any(isinstance(c, File) for column in roles.text for c in column.sample):  # never an error
+                        part._corpus(table, roles, asked)
+
+    @contextmanager
+    def _perhaps_empty(self) -> Iterator[None]:
+        """A job that writes a table in parts often leaves some with no rows."""
         try:
-            for table, roles, asked in self._tables(self._piece):
-                if not any(isinstance(cell, File) for column in roles.text for cell in column.sample):  # never an error
-                    self._corpus(table, roles, asked)
-        finally:
-            log.setLevel(level)
+            yield
+        except NoDocumentsError:
+            if not self.part:
+                raise
+            log.info(f"{self.data} has no documents.")
 
     @property
     def _piece(self) -> int | None:
@@ -105,7 +126,10 @@ class Reading:
             for rows in _parts(roles.text, piece, bytes_per_row):
                 part = table.part(rows)
                 corpus = self._corpus(part, roles.part(rows), asked.within(part))
-                yield replace(corpus, ids=range(done, done + len(corpus))) if isinstance(corpus.ids, range) else corpus
+                if isinstance(corpus.ids, range):
+                    numbers = range(done, done + len(corpus))
+                    corpus = replace(corpus, ids=[f"{self.part}:{n}" for n in numbers] if self.part else numbers)
+                yield corpus
                 done += len(corpus)
 
     def _corpus(self, table: Table, roles: Roles, asked: Asked) -> Corpus:

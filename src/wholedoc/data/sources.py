@@ -66,6 +66,15 @@ class Source:
         else:
             yield self._of_folder(str(self.data), found, packed=False)
 
+    def parts(self) -> dict[str, Path]:
+        """If it is a folder of nothing but tables, those, by their names in it."""
+        if not isinstance(self.data, str | PathLike) or not os.path.isdir(folder := self._place[0]):  # noqa: PTH112
+            return {}
+        files = self._found
+        assert isinstance(files, dict)
+        only_tables = all(file.format in READERS for file in files.values())
+        return {name: folder / name for name in sorted(files)} if only_tables else {}
+
     @property
     def _place(self) -> tuple[Path, str | None]:
         """With the sheet in `book.xlsx#2024`."""

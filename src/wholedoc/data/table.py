@@ -32,8 +32,12 @@ def mistake(name: object, line: int, message: str, unit: str = "line") -> InputE
     return InputError(f"{name}, {unit} {line}: {message}")
 
 
+class NoDocumentsError(InputError):
+    pass
+
+
 def no_documents(name: object) -> InputError:
-    return InputError(f"{name} has no documents. Give a file with one row for each.")
+    return NoDocumentsError(f"{name} has no documents. Give a file with one row for each.")
 
 
 def check_width(name: object, columns: int) -> None:

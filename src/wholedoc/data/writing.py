@@ -17,6 +17,7 @@ from wholedoc.core.labels import name_of
 from wholedoc.core.predictions import Predictions
 from wholedoc.data.files import COMPRESSIONS, ending_of, replacing
 from wholedoc.data.formats.table_writers import TABLE_WRITERS, Cells
+from wholedoc.data.sources import Source
 
 _JSON_LINES = ".jsonl", ".ndjson"
 _PACKED = ".xlsx", ".parquet"  # which compress themselves
@@ -48,7 +49,8 @@ def check_output(path: Path, formats: Collection[str] = FORMATS, source: Path | 
         raise InputError(f"{path} cannot be written: its folder is read-only. Choose another place.")
     if source and path.exists() and source.exists() and path.samefile(source):
         raise InputError(f"{path} is the input, and would be lost. Choose another name for the output.")
-    if source and format in PAGE_FORMATS and source.resolve() in path.resolve().parents:
+    among = source is not None and source.resolve() in path.resolve().parents
+    if among and (format in PAGE_FORMATS or Source(source).parts()):
         raise InputError(f"{path} is among the documents, and would replace one or be read as one. Put it elsewhere.")
 
 

@@ -9,6 +9,7 @@ _SLOPE_PRIOR = 0.1  # on the logarithm
 _MODEL_SLOPE_PRIOR = 1.0  # on how far it departs from the others' in a blend
 _SHARED_OFFSET_PRIOR = 0.1
 _LABEL_OFFSET_PRIOR = {True: 1.0, False: 10.0}  # by multi_label; a class's offset can change the top class
+_MOST_SCORES = 2_100_000  # more, as from thousands of labels, would take minutes and settle little
 
 
 def log_probabilities(logits: Floats, multi_label: bool) -> Floats:
@@ -38,6 +39,8 @@ def fit_weights(scores: Floats, truth: Bools, multi_label: bool) -> Floats:
 def _fitted(scores: Floats, truth: Bools, multi_label: bool) -> tuple[Floats, Floats]:
     from scipy.optimize import minimize
 
+    step = truth.size // _MOST_SCORES + 1
+    scores, truth = scores[:, ::step], truth[::step]
     # Platt's smoothing: n held-out documents, even if all are right, do not show certainty.
     doubt = 1 / (truth.size + 2 if multi_label else len(truth) + 2)
     models, present = len(scores), (scores > ABSENT).all(axis=0)

@@ -1,6 +1,7 @@
 """Scaled dot-product attention (Vaswani et al. 2017): one routine, and the layers on it."""
 
 import math
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,18 @@ _MOST_KEYS_BY_PRODUCTS = 512  # beyond it, the scores no longer stay in cache
 _SAFE_TOTAL = 2.0**96  # of 2^127. The sharpest heads of MiniLM and RoBERTa reach 2^70
 
 
+class Runs(NamedTuple):
+    """In place of a mask, for sequences that lie end to end in [rows, width]. Each attends within itself."""
+
+    edges: Tensor  # [sequences + 1], int32
+    longest: int
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,
     values: Tensor,
-    mask: Tensor | None = None,
+    mask: Tensor | Runs | None = None,
     pairs: Tensor | None = None,
     heads: int = 1,
 ) -> Tensor:
@@ -23,6 +31,8 @@ def attend(
     `mask` is [..., keys], true where a key is real. `pairs` is [..., queries, keys], true where that query may
     see that key, as in a causal mask. A query that may see no key gets zeros.
     """
+    if isinstance(mask, Runs):
+        return _end_to_end(queries, keys, values, mask, heads)
     if any(given is not None and given.dtype.is_floating_point for given in (mask, pairs)):
         # torch would add it to the scores.
         raise TypeError("An attention mask is boolean: true where a key may be seen.")
@@ -37,6 +47,15 @@ def attend(
         queries, keys, values = (_by_head(x, heads) for x in (queries, keys, values))
         mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=seen)
     return mixed.transpose(-2, -3).flatten(-2)
+
+
+def _end_to_end(queries: Tensor, keys: Tensor, values: Tensor, runs: Runs, heads: int) -> Tensor:
+    """By FlashAttention (Dao 2023), which needs a CUDA GPU and half precision."""
+    from torch.nn.attention.varlen import varlen_attn
+
+    queries, keys, values = (x.unflatten(-1, (heads, -1)) for x in (queries, keys, values))
+    mixed = varlen_attn(queries, keys, values, runs.edges, runs.edges, runs.longest, runs.longest)
+    return cast(Tensor, mixed).flatten(-2)
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from wholedoc.nn.groups import Groups, Packing
@@ -27,8 +26,8 @@ class Batch:
         lengths = np.concatenate([document.lengths for document in documents], dtype=np.int64)
         positions = np.arange(len(ids)) - (np.cumsum(lengths) - lengths).repeat(lengths)
         return cls(
-            torch.from_numpy(ids).to(packing.device),
-            torch.from_numpy(positions).to(packing.device),
+            packing.put(ids),
+            packing.put(positions),
             Groups.of(lengths, packing),
             sections_of([count for document in documents for count in document.passes], packing),
             packing,
@@ -49,7 +48,6 @@ def _in_places(vectors: Tensor, document: Segments) -> Tensor:
         return vectors
     (passes, rows), places, shares = document.sharing()
     means = vectors.new_zeros(passes * rows, vectors.shape[1])
-    means = means.index_add(
-        0, torch.from_numpy(places).to(vectors.device), vectors.new_tensor(shares)[:, None] * vectors
-    )
+    put = Packing(vectors.device).put
+    means = means.index_add(0, put(places), put(shares.astype(np.float32)).to(vectors.dtype)[:, None] * vectors)
     return means.unflatten(0, (passes, rows)).squeeze(0)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wholedoc.nn.attention import attend, checked_heads
+from wholedoc.nn.attention import Runs, attend, checked_heads
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -47,7 +47,11 @@ class Block(nn.Module):
         self.gate = nn.Parameter(torch.zeros(width)) if gated else None
 
     def forward(
-        self, states: Tensor, mask: Tensor | None = None, positions: Tensor | None = None, pairs: Tensor | None = None
+        self,
+        states: Tensor,
+        mask: Tensor | Runs | None = None,
+        positions: Tensor | None = None,
+        pairs: Tensor | None = None,
     ) -> Tensor:
         """`states` is [..., length, width], and the masks are as for `attend`."""
         x = states if positions is None else states + positions

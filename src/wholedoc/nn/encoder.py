@@ -81,9 +81,12 @@ class TransformerEncoder(nn.Module, ABC):
         return sections.map(partial(self._across, run), vectors) if run else vectors
 
     def works(self, index: int) -> bool:
-        """A block whose gate has never opened changes nothing, and is run only if the gate is to learn."""
+        """A block whose gate has never opened changes nothing, and is run only if the gate is to learn.
+
+        A GPU runs it in any case, which is quicker than waiting to look.
+        """
         gate = getattr(self.blocks[index], "gate", None)
-        return gate is None or (gate.requires_grad and torch.is_grad_enabled()) or bool(gate.any())
+        return gate is None or not gate.is_cpu or (gate.requires_grad and torch.is_grad_enabled()) or bool(gate.any())
 
     @property
     @abstractmethod

@@ -20,6 +20,15 @@ class Packing:
     device: torch.device
     bucket_rows: int = 1536  # on a CPU, about what stays in cache
     multiple: int = 1  # lengths are rounded up to it, where each new shape costs a new kernel
+    unpadded: bool = False  # whether attention has a kernel for sequences that lie end to end
+    recomputing: bool = False  # whether a block's activations are made again for the backward pass, and not kept
+
+    def put(self, array: np.ndarray | Tensor) -> Tensor:
+        """On the device. From pinned memory, the copy does not wait for a GPU to finish its work."""
+        tensor = torch.as_tensor(array)
+        if self.device.type == "cuda" and tensor.is_cpu:
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
 
 @dataclass(frozen=True)
@@ -50,12 +59,8 @@ class Groups:
         real = np.flatnonzero(np.concatenate([mask.ravel() for mask in masks]))
         slots_of_rows = np.empty_like(real)
         slots_of_rows[rows_of_slots[real]] = real
-
-        def put(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(packing.device)
-
-        indices = map(put, (rows_of_slots, slots_of_rows, order, np.argsort(order)))
-        return cls(lengths, put(starts), [*map(put, masks)], *indices)
+        indices = map(packing.put, (rows_of_slots, slots_of_rows, order, np.argsort(order)))
+        return cls(lengths, packing.put(starts), [*map(packing.put, masks)], *indices)
 
     def map(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [rows, width], by a function that keeps the shape of each group."""

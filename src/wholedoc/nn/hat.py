@@ -4,13 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
+from wholedoc.nn.attention import Runs
 from wholedoc.nn.batch import Batch
 from wholedoc.nn.encoder import HatConfig, TransformerEncoder
 from wholedoc.nn.groups import Groups
 from wholedoc.nn.pooling import first, masked_mean
+
+_FLASH_HEAD_WIDTHS = range(8, 129, 8)
 
 
 class Embeddings(nn.Module):
@@ -31,6 +36,9 @@ class Embeddings(nn.Module):
         steps = torch.arange(segments.masks[0].shape[1], device=ids.device)
         positions = self.positions(steps.clamp(max=self.positions.num_embeddings - 1))  # padding may run past them
         return (self.norm(words + positions[: words.shape[1]]) for words in buckets)
+
+    def end_to_end(self, batch: Batch) -> Tensor:
+        return self.norm(self.words(batch.ids) + self.positions(batch.positions))
 
 
 class HatEncoder(TransformerEncoder):
@@ -60,27 +68,48 @@ class HatEncoder(TransformerEncoder):
 
     def _states(self, batch: Batch) -> tuple[Iterable[Tensor], Tensor]:
         """The tokens after the last S block, in their buckets, and what the D blocks have added to each segment."""
+        if batch.packing.unpadded and self.width // self.config.heads in _FLASH_HEAD_WIDTHS:
+            return self._states_without_padding(batch)
         segments = batch.segments
         buckets: Iterable[Tensor] = self.embeddings(batch.ids, segments)
         context = self.words.weight.new_zeros(())
-        working = (index for index in range(self.config.first_closing) if self.works(index))
-        for kind, run in groupby(working, key=self.config.kinds.__getitem__):
+        for kind, run in self._runs():
             if kind == "S":
-                buckets = map(partial(self._within, list(run)), buckets, segments.masks)
+                buckets = map(partial(self._within, run, batch), buckets, segments.masks)
             else:
                 vectors = self._vectors(buckets := [*buckets], context, segments)
-                change = batch.sections.map(partial(self._across, list(run)), vectors) - vectors
+                change = batch.sections.map(partial(self._across, run), vectors) - vectors
                 buckets, context = map(_with_first_changed, buckets, segments.by_bucket(change)), context + change
         return buckets, context
+
+    def _states_without_padding(self, batch: Batch) -> tuple[Iterable[Tensor], Tensor]:
+        """The same, with all the tokens in one matrix while the blocks work on them."""
+        segments, tokens, context = batch.segments, self.embeddings.end_to_end(batch), self.words.weight.new_zeros(())
+        edges = np.concatenate([[0], np.cumsum(segments.lengths)]).astype(np.int32)
+        runs = Runs(batch.packing.put(edges), int(segments.lengths.max()))
+        for kind, run in self._runs():
+            if kind == "S":
+                tokens = self._within(run, batch, tokens, runs)
+            else:
+                vectors = self._vectors(segments.padded(tokens), context, segments)
+                change = batch.sections.map(partial(self._across, run), vectors) - vectors
+                tokens, context = tokens.index_add(0, segments.starts, change), context + change
+        return segments.padded(tokens), context
+
+    def _runs(self) -> list[tuple[str, list[int]]]:
+        """Consecutive blocks of one kind, up to the last S."""
+        working = filter(self.works, range(self.config.first_closing))
+        return [(kind, [*run]) for kind, run in groupby(working, key=self.config.kinds.__getitem__)]
 
     def _vectors(self, buckets: Iterable[Tensor], context: Tensor, segments: Groups) -> Tensor:
         if self.config.pretrained_as_hat:
             return segments.in_order(map(first, buckets, segments.masks))
         return segments.in_order(map(masked_mean, buckets, segments.masks)) + context
 
-    def _within(self, run: Sequence[int], tokens: Tensor, mask: Tensor) -> Tensor:
-        for index in run:
-            tokens = self.blocks[index](tokens, mask)
+    def _within(self, run: Sequence[int], batch: Batch, tokens: Tensor, mask: Tensor | Runs) -> Tensor:
+        recomputing = batch.packing.recomputing
+        for block in (self.blocks[index] for index in run):
+            tokens = checkpoint(block, tokens, mask, use_reentrant=False) if recomputing else block(tokens, mask)
         return tokens
 
 

@@ -111,5 +111,5 @@ class Network(nn.Module):
 
     def related(self, documents: Sequence[Tensor], packing: Packing) -> Tensor:
         """All the documents' final segment vectors, end to end."""
-        vectors = torch.cat(list(documents)).to(packing.device, torch.float32)
+        vectors = packing.put(torch.cat(list(documents))).float()
         return self.encoder.relate(vectors, sections_of([len(document) for document in documents], packing))

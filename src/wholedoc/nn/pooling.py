@@ -6,7 +6,7 @@ scores `features` numbers, and gives [documents, labels].
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -117,6 +117,13 @@ class EvidencePooler(nn.Module, ABC):
         self.register_buffer("most_segments", torch.tensor(2**31))
         self.features = features
         self.dropout = nn.Dropout(DROPOUT)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """That number stays on the CPU when the rest moves, or each use of it would wait for the GPU."""
+        most_segments = self.most_segments
+        super()._apply(fn, recurse)
+        self.most_segments = most_segments
+        return self
 
     def forward(self, vectors: Tensor, mask: Tensor, head: Head) -> Tensor:
         return soft_maximum(head(torch.cat(self.seen(vectors, mask), dim=-1)), mask, int(self.most_segments))

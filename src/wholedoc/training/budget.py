@@ -42,5 +42,16 @@ def layers_to_tune(depth: int, reading: float, validating: float, seconds: float
 
 def gradient_tokens(config: HatConfig, layers: int, runtime: Runtime) -> int:
     """How many tokens a backward pass through `layers` S blocks has memory for."""
-    bytes_per_token = layers * (8 * config.width + 2 * config.hidden) * (4 if runtime.floats.itemsize == 4 else 3)
-    return max(runtime.activation_bytes // bytes_per_token, _FEWEST_GRADIENT_TOKENS)
+    return max(runtime.activation_bytes // (layers * _bytes_in_a_block(config, runtime)), _FEWEST_GRADIENT_TOKENS)
+
+
+def recomputed_tokens(config: HatConfig, layers: int, runtime: Runtime) -> int:
+    """The same if only the blocks' inputs are kept. That costs a third more time, which a CPU cannot spare."""
+    if runtime.device.type == "cpu" or config.adapted:
+        return 0
+    return runtime.activation_bytes // (layers * 4 * config.width + _bytes_in_a_block(config, runtime))
+
+
+def _bytes_in_a_block(config: HatConfig, runtime: Runtime) -> int:
+    """That each token leaves for the backward pass."""
+    return (8 * config.width + 2 * config.hidden) * (4 if runtime.floats.itemsize == 4 else 3)

@@ -11,6 +11,8 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from wholedoc.core.arrays import even_runs
+
 Result = TypeVar("Result")
 
 _FEWEST_TOKENS = 1024  # for a core of its own
@@ -22,14 +24,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 def shared_among_cores(work: Callable[[slice], Result], tokens: Sequence[int]) -> list[Result]:
     """Gives each core its own run of the items. That is a fifth faster than sharing every small operation."""
-    cores, ends = torch.get_num_threads(), np.cumsum([0, *tokens])
-    cuts = np.abs(ends[:, None] - np.linspace(0, ends[-1], cores + 1)).argmin(axis=0)
-    shares = np.diff(ends[cuts])
+    runs = even_runs(tokens, cores := torch.get_num_threads())
+    shares = np.array([sum(tokens[run]) for run in runs])
     uneven = shares.min() < _FEWEST_TOKENS or shares.max() > _MOST_UNEVEN * shares.mean()
     if cores == 1 or uneven or cores * max(tokens) > _MOST_TOKENS_HELD:
         return [work(slice(None))]
     try:
-        return [*_workers(cores, getpid()).map(work, map(slice, cuts[:-1], cuts[1:]))]
+        return [*_workers(cores, getpid()).map(work, runs)]
     finally:
         torch.set_num_threads(cores)  # a worker's setting is also the default for threads that start later
 

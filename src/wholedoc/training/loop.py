@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from wholedoc.core.arrays import Ints
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, log, progress
+from wholedoc.core.team import alone, current_team
 from wholedoc.metrics.decisions import Validation
 from wholedoc.training.runtime import Runtime
 from wholedoc.training.saved_state import Saver, State
@@ -31,7 +33,7 @@ class Objective(Protocol):
         """The number of training examples."""
 
     def losses(self, rows: Ints) -> Iterator[Tensor]:
-        """The mean loss of those examples, in parts that each fit in memory."""
+        """The mean loss of those examples, in parts that each fit in memory. In a team, only its own parts."""
 
     def validate(self) -> Validation:
         """How the network does now, on held-out examples."""
@@ -77,8 +79,10 @@ def optimise(
 
     `tally` is any list that the objective adds to. A resumed run gets it back along with the rest of its state.
     """
-    clock, stepper = Deadline(schedule.seconds), Stepper(schedule, runtime)
-    saver, at = Saver(schedule.name, rng, runtime.device), Position(kept=stepper.snapshot())
+    clock, stepper, team = Deadline(schedule.seconds), Stepper(schedule, runtime), current_team()
+    kept, before = team.agreed("Start", (stepper.snapshot(), start))
+    stepper.restore(kept)
+    saver, at = Saver(schedule.name, rng, runtime.device), Position(kept=kept)
     if saved := saver.restored():
         at, clock = Position(**saved["position"]), Deadline(saved["left"])
         stepper.load(saved["stepper"])
@@ -90,9 +94,9 @@ def optimise(
 
     result = start
     for epoch in _epochs(objective.losses, len(objective), schedule, stepper, rng, clock, at, checkpoint):
-        result = objective.validate()
+        result = team.agreed("Validation", objective.validate())
         log.debug(f"{schedule.name}, epoch {epoch}: score {result.score:.3f}, log loss {result.loss:.4f}")
-        if result.improves_on(at.best_or(start)):
+        if result.improves_on(at.best_or(before)):
             at.best = {"score": float(result.score), "loss": float(result.loss), "constant": result.constant}
             at.best["scores"], at.kept, at.stale = torch.from_numpy(result.scores), stepper.snapshot(), 0
         else:
@@ -108,8 +112,10 @@ def optimise(
 
 
 def run_through(losses: Losses, examples: int, schedule: Schedule, runtime: Runtime, rng: np.random.Generator) -> None:
-    """Trains to the end of the schedule, with no example held out to stop it."""
-    list(_epochs(losses, examples, schedule, Stepper(schedule, runtime), rng, Deadline(schedule.seconds), Position()))
+    """Trains to the end of the schedule, with no example held out to stop it. It is for jobs too small to share."""
+    stepper, clock = Stepper(schedule, runtime), Deadline(schedule.seconds)
+    with alone():
+        list(_epochs(losses, examples, schedule, stepper, rng, clock, Position()))
 
 
 def _epochs(
@@ -136,10 +142,12 @@ def _epochs(
                 at.order = torch.from_numpy(rng.permutation(examples))
                 batches = np.array_split(at.order.numpy(), per_epoch)
             epoch, done = at.steps // per_epoch + 1, (at.steps + 0.5) / total
-            stepper.step(partial(losses, batches[place]), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
+            with _own_luck(rng, at.steps):
+                stepper.step(partial(losses, batches[place]), min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
             at.steps += 1
             advance(done)
-            if stepper.bad_steps >= min(MOST_BAD_STEPS, wanted):
+            # Only now and then, since reading the count makes the CPU wait for the GPU.
+            if at.steps % (too_many := min(MOST_BAD_STEPS, wanted)) == 0 and stepper.bad_steps >= too_many:
                 log.warning(f"{schedule.name} stopped: the loss is not finite. Try a lower --learning-rate.")
                 yield epoch  # the steps before may have been good ones
                 return
@@ -153,6 +161,22 @@ def _epochs(
                 yield epoch
 
 
+@contextmanager
+def _own_luck(rng: np.random.Generator, step: int) -> Iterator[None]:
+    """In a team each process draws its own dropout and masks, and then all go on from the same random state."""
+    if (team := current_team()).size == 1:
+        yield
+        return
+    common = rng.bit_generator.state
+    rng.bit_generator.state = np.random.default_rng([int(rng.integers(2**63)), step, team.rank]).bit_generator.state
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(rng.integers(2**63))
+            yield
+    finally:
+        rng.bit_generator.state = common
+
+
 class Stepper:
     """AdamW with clipping. A step whose gradient is not finite changes nothing."""
 
@@ -161,23 +185,25 @@ class Stepper:
         self.parameters = [parameter.requires_grad_() for _, group in schedule.rates for parameter in group]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
         self.scaler = torch.GradScaler(runtime.device.type, init_scale=2.0**10, enabled=runtime.dtype == "fp16")
-        self.runtime, self.bad_steps = runtime, 0
+        self.runtime, self.bad_steps = runtime, torch.zeros((), device=runtime.device)  # in a row
 
     def step(self, losses: Callable[[], Iterator[Tensor]], share_of_peak: float) -> None:
+        self.scaler.scale(self.bad_steps)  # which sets the scaler up, even in a process that gets no example
+
         def gradients() -> None:
             self.optimiser.zero_grad()  # of an attempt that ran out of memory
             for loss in losses():
                 self.scaler.scale(loss).backward()
 
-        self.runtime.retrying(gradients)
+        current_team().add_up_gradients(partial(self.runtime.retrying, gradients), self.parameters)
         self.scaler.unscale_(self.optimiser)
-        if nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
-            for group in self.optimiser.param_groups:
-                group["lr"] = group["peak"] * float(share_of_peak)
+        bad = 1 - nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite().float()
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * float(share_of_peak)
+        vars(self.optimiser)["found_inf"] = bad  # on which the fused kernel skips the step, as it does for a GradScaler
+        if self.runtime.device.type != "mps" or not bad:  # Apple's kernel is not known to
             self.optimiser.step()
-            self.bad_steps = 0
-        else:
-            self.bad_steps += 1
+        self.bad_steps = (self.bad_steps + 1) * bad
         self.scaler.update()
         self.optimiser.zero_grad()
 
@@ -192,7 +218,7 @@ class Stepper:
             self.optimiser.load_state_dict(state["optimiser"])
             if state["scaler"]:
                 self.scaler.load_state_dict(state["scaler"])
-            self.bad_steps = state["bad_steps"]
+            self.bad_steps = state["bad_steps"].to(self.runtime.device)
 
     def snapshot(self) -> list[Tensor]:
         return [parameter.detach().to("cpu", copy=True) for parameter in self.parameters]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wholedoc.core.arrays import Ints, filled
+from wholedoc.core.team import current_team
 from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.batch import Batch, shaped
 from wholedoc.nn.encoder import TransformerEncoder
@@ -56,8 +57,8 @@ class Pretext(ABC):
     def losses(self, rows: Ints) -> Iterator[Tensor]:
         self.head.train()
         examples = [self.train[row] for row in rows]
-        tokens = sum(len(example.ids) for example in examples)
-        for part in self._parts(examples):
+        tokens = sum(sizes := [len(example.ids) for example in examples])
+        for part in self._parts([examples[place] for place in current_team().own(sizes)]):
             share = sum(len(example.ids) for example in part) / tokens
             yield share * self._attempt(part, self.train, self.rng).losses.mean()
         self.seen.append(tokens)
@@ -93,7 +94,7 @@ class MaskedLm(Pretext):
         batch = Batch.of(examples, self.runtime.packing)
         ids = np.concatenate([example.ids for example in examples], dtype=np.int64)
         arrays = self.hide(ids, np.cumsum(batch.segments.lengths), rng)
-        hidden, chosen = (torch.from_numpy(array).to(self.runtime.device) for array in arrays)
+        hidden, chosen = map(batch.packing.put, arrays)
         with self.runtime.autocast():
             logits = self.head(self.encoder.tokens(replace(batch, ids=hidden))[chosen], self.encoder.words).float()
         return Attempt(

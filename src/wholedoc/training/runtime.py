@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import torch
@@ -61,7 +62,9 @@ class Runtime:
     @property
     def packing(self) -> Packing:
         bucket_rows = {"cpu": 1536, "mps": 8192, "cuda": 65_536}[self.device.type]
-        return Packing(self.device, self.fitting(bucket_rows), multiple=8)
+        # FlashAttention runs on the same GPUs as bf16 does.
+        flash = self.device.type == "cuda" and "bf16" in self.formats and self.dtype != "fp32" and not torch.version.hip
+        return Packing(self.device, self.fitting(bucket_rows), multiple=8, unpadded=flash and _has_flash())
 
     @property
     def batch_tokens(self) -> int:
@@ -118,6 +121,11 @@ def has_onednn(floats: torch.dtype) -> bool:
     """Whether it is there, with kernels for that format on this CPU."""
     needs = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}
     return torch.backends.mkldnn.is_available() and floats in needs and _has(needs[floats])
+
+
+@cache
+def _has_flash() -> bool:
+    return torch.backends.cuda.is_flash_attention_available()  # which some builds leave out
 
 
 def _has(*instructions: str) -> bool:

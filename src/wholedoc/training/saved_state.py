@@ -12,6 +12,7 @@ from wholedoc.core.folder import reading
 from wholedoc.core.journal import STATES, current_journal
 from wholedoc.core.plan import place_of
 from wholedoc.core.progress import Deadline
+from wholedoc.core.team import current_team
 
 SECONDS_BETWEEN_SAVES = 30
 _TIMES_A_SAVE = 50  # and no less than this, so that saving takes 2% of the time at most
@@ -36,16 +37,21 @@ class Saver:
         self.clock, self.wait = Deadline(), Deadline(SECONDS_BETWEEN_SAVES)
 
     def restored(self) -> State | None:
+        if (state := current_team().agreed("Saved state", self._read())) is None:
+            return None
+        self.rng.bit_generator.state, for_torch = state.pop("random")
+        torch.set_rng_state(for_torch["cpu"])
+        if self.device.type != "cpu" and self.device.type in for_torch:
+            torch.get_device_module(self.device).set_rng_state(for_torch[self.device.type])
+        self.wait = Deadline(SECONDS_BETWEEN_SAVES)
+        return state
+
+    def _read(self) -> State | None:
         if not self.journal or not (path := self.journal.folder / self.file).exists():
             return None
         with reading(path, "Delete it to train that stage again."):
             state = torch.load(path, map_location="cpu", weights_only=True)
-            self.rng.bit_generator.state, for_torch = state.pop("random")
-            torch.set_rng_state(for_torch["cpu"])
-            if self.device.type != "cpu" and self.device.type in for_torch:
-                torch.get_device_module(self.device).set_rng_state(for_torch[self.device.type])
         self.journal.reach(self.mark)
-        self.wait = Deadline(SECONDS_BETWEEN_SAVES)
         return state
 
     def now_and_then(self, state: Callable[[], State]) -> None:

@@ -14,6 +14,7 @@ from wholedoc.core.plan import Step, by_clock, following
 from wholedoc.core.presets import fitted_to
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec, flag
+from wholedoc.core.team import current_team
 from wholedoc.data.splits import Split
 from wholedoc.metrics.bootstrap import interval
 from wholedoc.metrics.decisions import Validation, majority_answer
@@ -71,7 +72,7 @@ class Climb:
             raise InputError("Its scores are not finite.")
         task = split.labelled.select(fit.held_out).truth, split.labelled.labels.multi_label
         score = Validation.of(fit.scores, *task, spec.metric).score if len(fit.held_out) else None
-        candidate = Candidate(step, fit, clock.elapsed, speed, score)
+        candidate = Candidate(step, fit, clock.elapsed, speed, current_team().agreed("Score", score))
         log.info(f"{candidate.name} took {duration(clock.elapsed)}{f': {spec.metric} {score:.3f}' if score else ''}.")
         return candidate
 

@@ -15,11 +15,12 @@ from wholedoc.models.linear.model import LinearModel
 from wholedoc.workflows.ladder import linear_speed
 
 _MOST_OF_BUDGET = 0.1
-_SECONDS_TO_START = 2
+_SECONDS_TO_START, _SECONDS_A_LABEL = 2, 0.015
 
 
 def linear_if_cheap(spec: Spec, split: Split) -> Fit | None:
     seconds = _SECONDS_TO_START + split.labelled.lengths.sum() / linear_speed(split.labelled)
+    seconds += _SECONDS_A_LABEL * len(split.labelled.labels)
     costly = spec.seconds is not None and seconds > _MOST_OF_BUDGET * spec.seconds
     if costly or spec.task != "document" or PRESETS[spec.model].family == "linear":
         return None

@@ -11,11 +11,14 @@ from wholedoc.core.arrays import filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.errors import InputError
 from wholedoc.core.plan import Step, by_clock
-from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, fitted_to
+from wholedoc.core.presets import ENGLISH_ENCODERS, MULTILINGUAL_ENCODERS, ON_A_GPU, fitted_to
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.core.team import alone, current_team
 from wholedoc.data.splits import Split
 from wholedoc.models import Model
+from wholedoc.models.linear.fitting import MOST_DENSE_LABELS
+from wholedoc.models.linear.shortlist import SHORTLISTED_ABOVE
 from wholedoc.text.language import is_english
 from wholedoc.workflows.selection import Candidate
 
@@ -42,9 +45,11 @@ def characters_read(spec: Spec, corpus: Corpus) -> float:
 
 def linear_speed(corpus: Corpus) -> float:
     """Of fitting, in characters a second, before it has been measured."""
-    return _LINEAR_SPEED / max(len(corpus.labels) / _LINEAR_LABELS, 1)
+    labels = len(corpus.labels)
+    return _LINEAR_SPEED / (1 if labels > SHORTLISTED_ABOVE else max(labels / _LINEAR_LABELS, 1))
 
 
+@alone()
 def speed_on(model: Model, corpus: Corpus) -> float:
     """In characters a second, on a sample."""
     rows = np.random.default_rng(0).permutation(len(corpus))[:1000]
@@ -97,6 +102,10 @@ class Ladder:
             log.warning(f"Keeping the linear model, since the others need an encoder. {error}")
             return
         small = next(iter(readings))
+        if len(self.split.train.labels) > MOST_DENSE_LABELS:
+            log.info(f"Not trying hybrid or bertg: they do not suit over {MOST_DENSE_LABELS:,} labels.")
+            yield from self._fine_tuning({small: readings[small]})
+            return
         few = len(self.split.labelled) <= min(len(self.split.unlabelled), _FEW_LABELLED)
         if few and self._worth("bertg", readings[small]):
             yield {"model": "bertg", "encoder": small}
@@ -152,8 +161,10 @@ class Ladder:
         spec = fitted_to(self.spec, {"model": "hybrid", "encoder": next(iter(sizes))})
         with torch.random.fork_rng(devices=[]):
             _, model = encoder_within(spec, self.split, self.deadline)
-        seconds = characters_read(spec, corpus) / speed_on(model, corpus)
+        seconds = characters_read(spec, corpus) / speed_on(model, corpus) / current_team().size
         log.info(f"{spec.encoder} reads these documents in about {duration(seconds)}, on {model.runtime}.")
+        if model.runtime.device.type == "cuda" and not self.spec.encoder:
+            sizes = sizes | ON_A_GPU[[*sizes][-1]]
         return {encoder: size * seconds for encoder, size in sizes.items()}
 
     def _has(self, model: str, encoder: str) -> bool:

@@ -19,6 +19,7 @@ from wholedoc.core.plan import by_clock, following
 from wholedoc.core.pretraining import Pretraining
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.core.team import current_team
 from wholedoc.models.neural.checkpoints import save_checkpoint
 from wholedoc.models.neural.stages import fine_tuning_rate, rates_with_gates
 from wholedoc.models.neural.starting_points import blank_segment, masked_lm_head, network_for, starting_encoder
@@ -70,7 +71,8 @@ def pretrain(
     settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool = False, resume: bool = False
 ) -> Outcome:
     with journalled(checkpoint_of(folder), resume, overwrite) as journal, following({}), explaining_gpu_memory():
-        check_destination(folder, overwrite)
+        if current_team().leads:
+            check_destination(folder, overwrite)
         return _pretrain(settings, documents, folder, overwrite, journal)
 
 
@@ -78,6 +80,7 @@ def _pretrain(
     settings: Pretraining, documents: Iterable[Document], folder: Path, overwrite: bool, journal: Journal
 ) -> Outcome:
     deadline, rng = Deadline(settings.spec.seconds), np.random.default_rng(settings.seed)
+    team = current_team()
     runtime, kind = Runtime.choose(settings.device, settings.dtype, can_quantise=False), _PRETEXTS[settings.objective]
     # Beside the output, since the usual place for temporary files may itself be memory.
     with torch.random.fork_rng(devices=[]), TemporaryFile(dir=nearest_folder(folder)) as file:
@@ -86,9 +89,10 @@ def _pretrain(
         sample = stream.peek(
             by_clock("Vocabulary", min(_VOCABULARY_CHARACTERS, _VOCABULARY_PER_SECOND * deadline.left + 1))
         )
-        spec, segmenter, encoder = starting_encoder(settings, sample)
+        spec, segmenter, encoder = team.agreed("Encoder", starting_encoder(settings, sample))  # with one vocabulary
         blank, train, window = blank_segment(segmenter), Spool(file), spec.window or settings.window or _WINDOW
         valid, counts = _take_in(stream, segmenter, window, kind, train, encoder.config.vocabulary, rng)
+        team.check_same("data or settings", (stream.digest, settings))
         journal.begin(asdict(settings), stream.digest)
         check_same_start(encoder)
         log.info(f"Pre-training {spec.model} as {spec.layout} on {train.tokens:,} tokens, on {runtime}.")
@@ -101,7 +105,7 @@ def _pretrain(
         clock = Deadline()
         before = pretext.validate()
         per_step = round(runtime.batch_tokens / _STEPS_IN_A_BATCH * len(train) / train.tokens / kind.passes)
-        per_step = by_clock("Examples in a step", max(per_step, 1))  # a resumed run may be on another device
+        per_step = by_clock("Examples in a step", max(per_step, 1) * team.size)  # a resumed run may be on others
         rates = _rates(spec, pretext, new_head=not inherited or head is not lm_head)
         schedule = Schedule("Pre-training", rates, settings.epochs, per_step, seconds=deadline.left - clock.elapsed)
         after = optimise(pretext, schedule, before, runtime, rng, pretext.seen) if settings.epochs else before
@@ -110,6 +114,8 @@ def _pretrain(
 
     sizes = stream.count, train.tokens, sum(pretext.seen), sum(len(example.ids) for example in pretext.valid)
     outcome = Outcome(settings.objective, *sizes, before.loss, after.loss, before.score, after.score)
+    if not team.leads:
+        return outcome
     with new_folder(folder, {"pretraining": asdict(settings), "outcome": asdict(outcome)}, overwrite) as draft:
         save_checkpoint(draft, encoder, lm_head if inherited or head is lm_head else None, segmenter.tokenizer)
         (draft / "README.md").write_text(_card(spec, outcome), encoding="utf-8")

@@ -17,6 +17,7 @@ from wholedoc.core.presets import AUTO, candidates, unused, with_defaults
 from wholedoc.core.progress import Deadline, log
 from wholedoc.core.spec import Spec, flag
 from wholedoc.core.tasks import with_options_shuffled
+from wholedoc.core.team import alone, current_team
 from wholedoc.data.copies import prints_of
 from wholedoc.data.label_files import with_label_files
 from wholedoc.data.splits import ENOUGH_TO_BLEND, ENOUGH_TO_PROMISE, Split, hold_out
@@ -70,11 +71,13 @@ def train_prepared(
     data = digest(split.train.digest, split.valid.digest, *split.unlabelled)
     if plan and plan.data != data:
         raise InputError("The plan is for other documents. Give the same files and columns, or leave out --plan.")
+    current_team().check_same("data or settings", (data, spec))
     if journal := current_journal():
         journal.begin(asdict(spec), data)
     plan, climb = plan or Plan(spec, data), Climb(spec, split)
     linear: Fit | None = None
 
+    @alone()
     def finished(fit: Fit, standings: Sequence[Standing], deadline: Deadline, plan: Plan = plan) -> TrainedModel:
         trained = _with_rule(fit, standings, corpus, split, replace(plan, steps=[each.step for each in climb.tried]))
         trained = replace(trained, baseline=baseline_beside(fit, linear or climb.linear, split))

@@ -9,12 +9,13 @@ from wholedoc.core.digests import digest
 from wholedoc.core.document import Document
 from wholedoc.core.plan import by_clock, noted
 from wholedoc.core.progress import Deadline, log
+from wholedoc.core.team import current_team
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.text.tokens import cut_at_spaces
 
 _HELD_OUT_CHARACTERS, _ONE_IN = 250_000, 10
 _LONGEST = 100_000  # characters: a longer text counts as several, so that part of one book can be held out
-_FEWEST_TAKEN = 100
+_BETWEEN_LOOKS = 100  # documents, for each look at the clock
 _CHARACTERS_AT_ONCE = 200_000
 _TAKEN = "Documents taken in"
 
@@ -46,8 +47,8 @@ class Stream:
     def _in_time(self, documents: Iterable[Document], seconds: float) -> Iterator[Document]:
         deadline, taken = Deadline(seconds), noted(_TAKEN)
         for document in (document for document in documents if not document.is_empty):
-            late = not deadline.left and self.count >= _FEWEST_TAKEN
-            if self.count == taken or (late and taken is None):
+            looks = taken is None and self.count and self.count % _BETWEEN_LOOKS == 0
+            if self.count == taken or (looks and current_team().agreed("Too late", not deadline.left)):
                 by_clock(_TAKEN, self.count)
                 log.warning(f"There was time to take in the first {self.count:,} documents. The rest are not used.")
                 return

@@ -1,5 +1,6 @@
 """Three learners on the same features, whose weights held-out documents set: SVMs, a kernel ridge and evidence."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +10,19 @@ from torch import Tensor
 
 from wholedoc.core.arrays import Floats, Ints
 from wholedoc.core.corpus import Corpus
+from wholedoc.core.errors import InputError
+from wholedoc.core.labels import Labels
 from wholedoc.core.plan import by_clock
 from wholedoc.core.presets import fitted_to
 from wholedoc.core.progress import Deadline, duration, log, progress
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import FOLDS, Split, every_label_first, interleaved_folds
 from wholedoc.metrics.calibration import fit_weights
-from wholedoc.models import Fit, linear, split_within_cap
+from wholedoc.models import Fit, linear, neural, split_within_cap
 from wholedoc.models.encoding import encoder_within
 from wholedoc.models.hybrid.evidence import Evidence
 from wholedoc.models.hybrid.model import HybridModel, VectorScorer
-from wholedoc.models.linear.fitting import features_without
+from wholedoc.models.linear.fitting import MOST_DENSE_LABELS, features_without
 from wholedoc.models.linear.model import LinearModel
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
@@ -31,10 +34,20 @@ _FEWEST_DOCUMENTS = 1000
 _MIX = Mix(graph=0, vectors=0.5)
 _KERNEL_CELLS = 60_000_000  # documents times landmarks, until there are only a few of those
 _FEWEST_LANDMARKS = 512
+_MOST_TARGETS = 30_000_000  # documents times labels, under a budget. The ridge keeps several arrays of that size
 _NONE = np.zeros(0, int)
 
 # Learning from the vectors takes about this many times as long as the SVMs do, and so many seconds for each document.
 _TIMES_THE_SVMS, _SECONDS_A_DOCUMENT = 1.5, 0.001
+
+
+def check(spec: Spec, labels: Labels) -> None:
+    if len(labels) > MOST_DENSE_LABELS:
+        raise InputError(
+            f"hybrid weighs every n-gram and document for every label, and takes {MOST_DENSE_LABELS:,} at most. "
+            f"There are {len(labels):,}: use --model linear or hat."
+        )
+    neural.check(spec, labels)
 
 
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
@@ -53,7 +66,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         of_vectors, scored, scores = learner.in_turn(capped.turns(spec.seed) if learner.whole else [validated])
     shares, fair = _weighed(np.concatenate([words.scores_for(scored)[None], scores]), split.labelled.select(scored))
     assert isinstance(words.model, LinearModel)
-    return Fit(spec, HybridModel(encoder, words.model, of_vectors, shares), scored, fair)
+    return Fit(spec, HybridModel(encoder, words.model.with_dense_weights(), of_vectors, shares), scored, fair)
 
 
 def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline) -> "_Learner":
@@ -77,7 +90,8 @@ def affordable(words: Fit, split: Split, seconds: float) -> tuple[int, float]:
     """How many training documents' vectors to learn from, and how long that will take, going by the SVMs' time."""
     fits, size = FOLDS + 1 if split.cross_validates else 1 + split.refit, len(split.train)
     each = (_TIMES_THE_SVMS * words.seconds + _SECONDS_A_DOCUMENT * fits * len(split.labelled)) / size
-    documents = int(min(max(_FOR_LEARNING * seconds / each, _FEWEST_DOCUMENTS), size))
+    most = size if math.isinf(seconds) else min(size, _MOST_TARGETS // len(split.train.labels))
+    documents = int(min(max(_FOR_LEARNING * seconds / each, _FEWEST_DOCUMENTS), most))
     return documents, documents * each
 
 

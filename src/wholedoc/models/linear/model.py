@@ -1,7 +1,7 @@
 """TF-IDF, a matrix of weights, and how its margins become the labels' scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from wholedoc.models.linear.tree import Tree
 from wholedoc.text.ngrams import Tfidf, end_of_first
 
 _DOCUMENTS_AT_ONCE = 1000
+_SPARSE = "data", "indices", "indptr"
 
 
 class WordReader:
@@ -28,7 +29,7 @@ class WordReader:
 @dataclass(frozen=True)
 class LinearModel:
     tfidf: Tfidf
-    weights: Floats  # [features, labels], or for a tree [features, nodes]
+    weights: Floats | sparse.csr_array  # [features, labels], or for a tree [features, nodes]
     bias: Floats
     head: Chain | Tree | None = None
 
@@ -44,12 +45,18 @@ class LinearModel:
         return np.concatenate([self.scores_of(self.tfidf(group)) for group in groups])
 
     def scores_of(self, features: sparse.csr_array) -> Floats:
-        margins = features @ self.weights + self.bias
+        products = features @ self.weights
+        margins = (products.toarray() if sparse.issparse(products) else products) + self.bias
         return self.head.scores(margins) if self.head else margins
+
+    def with_dense_weights(self) -> "LinearModel":
+        return self if isinstance(self.weights, np.ndarray) else replace(self, weights=self.weights.toarray())
 
     def save(self, folder: Path) -> None:
         write_json(folder / "words.json", self.tfidf.words)
-        arrays = self.tfidf.arrays | {"weights": self.weights, "bias": self.bias}
+        dense = isinstance(self.weights, np.ndarray)
+        weights = {"weights": self.weights} if dense else {name: getattr(self.weights, name) for name in _SPARSE}
+        arrays = self.tfidf.arrays | weights | {"bias": self.bias}
         write_arrays(folder / "model.safetensors", arrays | (vars(self.head) if isinstance(self.head, Chain) else {}))
 
 
@@ -58,4 +65,7 @@ def load(folder: Path, spec: Spec, labels: Labels) -> LinearModel:
     tfidf = Tfidf.of_arrays(read_json(folder / "words.json"), arrays)
     chain = Chain(arrays["order"], arrays["links"]) if spec.head == "chain" else None
     tree = Tree.of(spec.label_tree, labels.names) if spec.label_tree else None
-    return LinearModel(tfidf, arrays["weights"], arrays["bias"], chain or tree)
+    if (weights := arrays.get("weights")) is None:
+        weights = matrix = sparse.csr_array(tuple(arrays[name] for name in _SPARSE), (len(tfidf.keys), len(labels)))
+        matrix.check_format()  # scipy's products trust the indices
+    return LinearModel(tfidf, weights, arrays["bias"], chain or tree)

@@ -16,6 +16,8 @@ from wholedoc.core.spec import Spec
 Line = tuple[Floats, float]  # weights and a bias
 
 _LOGISTIC_C = 30
+# liblinear stops when its worst document is fitted, which among very many is long after the model has settled.
+_MANY_DOCUMENTS, _PASSES_OVER_MANY = 50_000, 10
 _NEAR = 1.05  # an SVM has no loss on a document whose margin is over 1
 _OVERLOOKED = 0.02  # the loss of the documents that it was not fitted to, as a share of the others'
 
@@ -41,7 +43,8 @@ class Solver:
         features = self.features if beside is None else sparse.hstack([self.features, beside], "csr")
         if positive.all() or not positive.any():
             return np.zeros(features.shape[1]), 1 if positive.any() else -1
-        scale = self._relevance(positive)
+        counts = np.bincount(self.features[positive].indices, minlength=len(self._frequency))
+        scale = relevance(counts, self._frequency, int(positive.sum()), len(positive))
         scale /= np.sqrt(self._squares @ np.square(scale) / len(positive)) or 1  # rows stay at length one
         scale = np.pad(scale, (0, features.shape[1] - len(scale)), constant_values=1)
         if self.spec.solver == "logistic":
@@ -61,16 +64,6 @@ class Solver:
             near = near | (margins < _NEAR) if turn else margins < _NEAR
         return weights, bias
 
-    def _relevance(self, positive: Bools) -> Floats:
-        """How strongly the presence of each n-gram correlates with the label, either way.
-
-        Scaled by it, one deciding phrase is not drowned by the thousands of other words in a long document.
-        Wang and Manning (2012) scale by naive Bayes ratios to the same end.
-        """
-        frequency = self._frequency
-        excess = np.bincount(self.features[positive].indices, minlength=len(frequency)) - frequency * positive.mean()
-        return (np.abs(excess) + 1e-3) / np.sqrt((frequency + 2) * (1 - frequency / (len(positive) + 1)))
-
     def _solve(self, features: sparse.csr_array, scale: Floats, positive: Bools) -> Line:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
@@ -78,6 +71,8 @@ class Solver:
 
         # scikit-learn's own tolerance is thousands of times tighter, and no more accurate.
         settings = {"dual": True, "tol": 0.3, "random_state": self.spec.seed}
+        if len(positive) > _MANY_DOCUMENTS:
+            settings["max_iter"] = _PASSES_OVER_MANY
         logistic = self.spec.solver == "logistic"
         model = LogisticRegression(C=_LOGISTIC_C, solver="liblinear", **settings) if logistic else LinearSVC(**settings)
         # Without the columns that these documents lack, the weights stay in cache.
@@ -91,6 +86,16 @@ class Solver:
         weights = np.zeros(len(scale), np.float32)
         weights[used] = model.coef_[0] * scale[used]
         return weights, model.intercept_[0]
+
+
+def relevance(counts: Ints, frequency: Ints, examples: int, documents: int) -> Floats:
+    """How strongly the presence of each n-gram correlates with a label, either way. `counts` are among its examples.
+
+    Scaled by it, one deciding phrase is not drowned by the thousands of other words in a long document.
+    Wang and Manning (2012) scale by naive Bayes ratios to the same end.
+    """
+    excess = counts - frequency * (examples / documents)
+    return (np.abs(excess) + 1e-3) / np.sqrt((frequency + 2) * (1 - frequency / (documents + 1)))
 
 
 def _first_sample(positive: Bools) -> Bools:

@@ -4,16 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from wholedoc.core.arrays import Ints, filled
+from wholedoc.core.arrays import Floats, Ints, filled
 from wholedoc.core.corpus import Corpus
 from wholedoc.core.document import Document
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log, progress
+from wholedoc.core.team import current_team
 from wholedoc.data.splits import every_label_first
 from wholedoc.models.neural.cached import VectorCache, fingerprint
 from wholedoc.models.neural.model import NeuralModel
@@ -22,12 +25,13 @@ from wholedoc.nn.network import Encoder
 from wholedoc.text.segments import Segmenter, Segments, evenly_spaced
 from wholedoc.training.budget import fair_share
 from wholedoc.training.objectives import Examples
-from wholedoc.training.reading import read
+from wholedoc.training.reading import read, segmented
 
 # Shares of the time that is left when each starts.
 _FOR_VALIDATION = 0.25
 _FOR_TRAINING = 0.97
 
+_BATCHES_ON_A_GPU = 8  # between looks at the clock, so that each is prepared while the last is read
 _TRIAL_CHARACTERS = 6000
 _FASTEST = 1e15  # which stands for a speed that was never measured
 _FEWEST_CHARACTERS = 1000  # of a document: with less time than that, fewer documents are read
@@ -69,6 +73,12 @@ class Reading:
         self.characters += self.lengths[row] * share
 
 
+class _Sample(NamedTuple):
+    vectors: Floats  # as an array, which passes between processes many times faster than a tensor does
+    read: int  # segments
+    total: int
+
+
 class Reader:
     def __init__(
         self, model: NeuralModel, encoder: Encoder, rng: np.random.Generator, cache: VectorCache | None = None
@@ -90,7 +100,7 @@ class Reader:
         for _ in range(2):  # the first call also builds kernels
             clock = Deadline()
             read(self.encoder, self.segmenter([Document(text)]), self.runtime)[0].cpu()
-            self.speed = len(text) / clock.elapsed
+            self.speed = current_team().size * len(text) / clock.elapsed
 
     def read_within(self, deadline: Deadline, train: Corpus, valid: Corpus) -> tuple[Reading, Reading]:
         """Short of time, it samples the segments of long training documents, which costs a model far less than
@@ -161,23 +171,44 @@ class Reader:
         fewest = lengths.min() * first if whole else _FEWEST_CHARACTERS
         share = min(max(affordable if whole else fair_share(lengths, affordable), fewest), lengths.max())
         costs = np.where(lengths > share, 0 if whole else share, lengths)
-        return next(filled(costs, min(self.runtime.batch_characters, affordable))).stop, share
+        batches = current_team().size * (1 if self.runtime.device.type == "cpu" else _BATCHES_ON_A_GPU)
+        return next(filled(costs, min(batches * self.runtime.batch_characters, affordable))).stop, share
 
     def _add(self, reading: Reading, rows: list[int], share: float, cached: dict[int, Tensor]) -> None:
+        """The processes of a team each take some, and all end with every document's vectors."""
+
+        def sampled(own: slice) -> list[_Sample]:
+            return self._sampled(reading, rows[own], share, cached)
+
+        samples = chain.from_iterable(current_team().shared(sampled, np.minimum(reading.lengths[rows], share).tolist()))
+        for row, (vectors, count, total) in zip(rows, samples, strict=True):
+            reading.add(row, torch.from_numpy(vectors), total, count / total)
+
+    def _sampled(self, reading: Reading, rows: list[int], share: float, cached: dict[int, Tensor]) -> list[_Sample]:
         """A cached document is sampled like any other: a plan may be repeated with more in the cache."""
+
+        def affordable(row: int, total: int) -> int:
+            return min(max(round(total * min(share / reading.lengths[row], 1)), 2), total)
+
         documents, unread = reading.corpus.documents, [row for row in rows if row not in cached]
-        segments = dict(zip(unread, self.segmenter([documents[row] for row in unread]), strict=True))
-        totals = {row: len(segments[row] if row in segments else cached[row]) for row in rows}
-        counts = {row: min(max(round(n * min(share / reading.lengths[row], 1)), 2), n) for row, n in totals.items()}
-        samples = [segments[row].evenly_spaced(counts[row]) for row in unread]
-        matrices = read(self.encoder, samples, self.runtime) if samples else []
-        fresh = {row: matrix.half().cpu() for row, matrix in zip(unread, matrices, strict=True)}
-        for row in rows:
-            vectors = fresh[row] if row in fresh else _recalled(cached[row], counts[row], documents[row])
-            reading.add(row, vectors, totals[row], counts[row] / totals[row])
+        totals = {row: len(cached[row]) for row in rows if row in cached}
+        matrices: list[Tensor] = []
+        for part, segments in segmented(self.segmenter, [documents[row] for row in unread], self.runtime):
+            totals |= zip(unread[part], map(len, segments), strict=True)
+            samples = map(Segments.evenly_spaced, segments, (affordable(row, totals[row]) for row in unread[part]))
+            matrices += _in_memory(read(self.encoder, [*samples], self.runtime))
+        fresh, counts = dict(zip(unread, matrices, strict=True)), {row: affordable(row, totals[row]) for row in rows}
         if self.cache:
             complete = [row for row in unread if counts[row] == totals[row]]
             self.cache.put([documents[row] for row in complete], [fresh[row] for row in complete])
+        vectors = (fresh[row] if row in fresh else _recalled(cached[row], counts[row], documents[row]) for row in rows)
+        return [_Sample(each.numpy(), counts[row], totals[row]) for row, each in zip(rows, vectors, strict=True)]
+
+
+def _in_memory(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """In fp16 on the CPU, by one copy."""
+    flat = torch.cat([matrix.flatten() for matrix in matrices]).half().cpu().split([m.numel() for m in matrices])
+    return [part.view(matrix.shape) for part, matrix in zip(flat, matrices, strict=True)]
 
 
 def _recalled(vectors: Tensor, count: int, document: Document) -> Tensor:

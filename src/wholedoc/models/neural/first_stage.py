@@ -18,6 +18,7 @@ from wholedoc.core.errors import InputError
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.core.team import current_team
 from wholedoc.data.splits import every_label_first
 from wholedoc.metrics.decisions import Validation
 from wholedoc.models.neural.assembly import linear_head
@@ -46,7 +47,7 @@ def tune_on_segments(
     spec: Spec, model: NeuralModel, encoder: TransformerEncoder, train: Corpus, valid: Corpus, deadline: Deadline
 ) -> None:
     cache, key = Cache(), _key(spec, fingerprint(encoder, model.runtime, model.reader), train, valid)
-    saved = cache.get([key])[0]
+    saved = current_team().agreed("Tuned encoder", cache.get([key])[0])
     if by_clock("Tuned before", saved is not None):
         if saved is None:
             raise InputError("The first run took its tuned encoder from a cache that no longer has it. Start afresh.")
@@ -58,8 +59,8 @@ def tune_on_segments(
     if deadline.left < math.inf:
         reader = Reader(model, model.frozen(), np.random.default_rng())
         reader.measure_speed(train.documents)
-        reading = (train.lengths.sum() + valid.lengths.sum()) / reader.speed
-        seconds, speed = _FOR_BOTH * deadline.left - _FOR_SECOND_STAGE * reading, reader.speed
+        speed = reader.speed
+        seconds = _FOR_BOTH * deadline.left - _FOR_SECOND_STAGE * (train.lengths.sum() + valid.lengths.sum()) / speed
     torch.manual_seed(spec.seed)
     if by_clock("Tuning on segments", seconds > 0) and _tune(
         spec, model, encoder, train, valid, Deadline(seconds), speed

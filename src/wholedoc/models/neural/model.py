@@ -16,11 +16,12 @@ from wholedoc.core.folder import write_arrays, write_json
 from wholedoc.core.label_graph import LabelGraph
 from wholedoc.core.progress import progress
 from wholedoc.core.spec import Dtype
+from wholedoc.core.team import current_team
 from wholedoc.nn.encoder import TransformerEncoder, sharing_weights
 from wholedoc.nn.network import Encoder, Network
 from wholedoc.text.segments import Segmenter
 from wholedoc.training.frozen import frozen
-from wholedoc.training.reading import read, read_end_to_end
+from wholedoc.training.reading import read, read_end_to_end, segmented
 from wholedoc.training.runtime import Runtime
 
 _TRIAL_DOCUMENTS = 8
@@ -100,16 +101,18 @@ class NeuralModel:
     ) -> Tensor:
         """`finish` is given some of the documents at a time, with their segments' vectors."""
         lengths = np.array([max(document.size, 1) for document in documents])
-        done = np.cumsum(lengths) / lengths.sum()
 
-        def in_batches() -> Iterator[Tensor]:
-            for rows in filled(lengths, self.runtime.batch_characters):
-                segments = (reader or self.reader)(documents[rows])
-                yield finish(documents[rows], read(self._network.encoder, segments, self.runtime))
+        def in_batches(share: slice) -> Iterator[Tensor]:
+            own, done = documents[share], np.cumsum(lengths[share]) / lengths[share].sum()
+            for rows, segments in segmented(reader or self.reader, own, self.runtime):
+                yield finish(own[rows], read(self._network.encoder, segments, self.runtime))
                 advance(done[rows][-1])
 
+        def results(share: slice) -> Floats:
+            return torch.cat(self.runtime.retrying(lambda: [*in_batches(share)])).cpu().numpy()
+
         with progress("Reading") as advance:
-            return torch.cat(self.runtime.retrying(lambda: [*in_batches()])).cpu()
+            return torch.from_numpy(np.concatenate(current_team().shared(results, lengths.tolist())))
 
     def save(self, folder: Path) -> None:
         if isinstance(source := self.network.source, TransformerEncoder):

@@ -14,13 +14,14 @@ from wholedoc.core.arrays import filled
 from wholedoc.core.plan import by_clock
 from wholedoc.core.progress import Deadline, duration, log
 from wholedoc.core.spec import Spec
+from wholedoc.core.team import current_team
 from wholedoc.metrics.decisions import Validation
 from wholedoc.nn.encoder import TransformerEncoder
 from wholedoc.nn.magnet import MagnetHead
 from wholedoc.nn.network import Network
 from wholedoc.nn.words import WordEncoder
 from wholedoc.text.segments import Segmenter, Segments
-from wholedoc.training.budget import WORD_LAYER_TOKENS, gradient_tokens
+from wholedoc.training.budget import WORD_LAYER_TOKENS, gradient_tokens, recomputed_tokens
 from wholedoc.training.frozen import frozen_below
 from wholedoc.training.loop import Rates, Schedule, optimise
 from wholedoc.training.losses import loss_named, prior_logits
@@ -38,6 +39,7 @@ _GATE_BOOST = 10  # gates start at zero, and at a fine-tuning rate would never o
 _GRAPH_SHARE = 0.25  # a label graph's weights are shared by all labels, so each step moves them all
 _WORD_BOOST = 20  # a rare word is in few steps, and would hardly move either
 _HIGHEST_WORD_RATE = 3e-3
+_FEWEST_FOR_A_PROCESS = 4  # documents in a step, or their loads could not be evened out
 
 
 def fine_tuning_rate(width: int) -> float:
@@ -107,8 +109,9 @@ class Stages:
         log.info(f"Fine-tuning {layers} of {encoder.config.depth} layers, for up to {epochs} epochs.")
         schedule = self._schedule("Fine-tuning", rates, epochs, 8 if len(data[0]) < 2000 else 16, 3, seconds)
         budget = gradient_tokens(encoder.config, layers, self.runtime)
+        recomputed = recomputed_tokens(encoder.config, layers, self.runtime)
         with frozen_below(encoder, layers, segmenter, self.runtime):
-            return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng), schedule, best)
+            return self._run(FromTokens(self._task(data[0]), *data, budget, self.rng, recomputed), schedule, best)
 
     def train_word_layer(self, encoder: WordEncoder, data: Tokens, seconds: float) -> Validation:
         """The word layer, the pooler and the head together, all from nothing."""
@@ -124,7 +127,10 @@ class Stages:
     ) -> Schedule:
         """A label graph costs as much for one document as for a hundred, so a large one gets larger batches."""
         for_graph = len(self.network.head.bias) // 16 if isinstance(self.network.head, MagnetHead) else 0
-        return Schedule(name, rates, epochs, max(batch_size, for_graph), patience, seconds)
+        batch_size = max(batch_size, for_graph)
+        # Noted, since a run may be repeated by another number of processes.
+        for_team = min(_FEWEST_FOR_A_PROCESS, batch_size // 2) * current_team().size
+        return Schedule(name, rates, epochs, by_clock(f"{name}: batch", max(batch_size, for_team)), patience, seconds)
 
     @torch.no_grad()
     def _start_from_priors(self, targets: sparse.csr_array) -> None:

@@ -1,0 +1,40 @@
+"""With hundreds of labels, each looks only at its most telling n-grams, and at the documents that have any of them.
+
+Time then grows with the data and not with documents times labels, and the weights are sparse.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from wholedoc.core.arrays import Floats
+from wholedoc.core.progress import progress
+from wholedoc.models.linear.solving import Solver, relevance
+
+SHORTLISTED_ABOVE = 200  # labels
+
+_FEWEST, _FOR_EACH_EXAMPLE = 300, 10  # n-grams on a label's shortlist
+_OTHERS = 500  # documents, to show what those without any of them are like
+_FITTED_AT_ONCE = 10_000  # documents. Among fewer, finding those near the boundary takes longer than it saves
+
+
+def one_per_label_on_shortlists(solver: Solver, targets: sparse.csc_array) -> tuple[sparse.csr_array, Floats]:
+    """[features, labels] weights, and the biases."""
+    features, (documents, labels) = solver.features, targets.shape
+    by_ngram = features.tocsc()
+    frequency, others = np.diff(by_ngram.indptr), np.random.default_rng(solver.spec.seed).permutation(documents)
+    columns, bias = [], np.zeros(labels, np.float32)
+    with progress("Fitting the linear model") as advance:
+        for label in range(labels):
+            examples = targets.indices[targets.indptr[label] : targets.indptr[label + 1]]
+            ngrams, counts = np.unique(np.append(features[examples].indices, 0), return_counts=True)
+            telling = np.argsort(-relevance(counts, frequency[ngrams], len(examples), documents), kind="stable")
+            ngrams = np.sort(ngrams[telling[: max(_FEWEST, _FOR_EACH_EXAMPLE * len(examples))]])
+            listed = by_ngram[:, ngrams]
+            rows, places = np.unique(np.concatenate([listed.indices, examples, others[:_OTHERS]]), return_inverse=True)
+            places = places[: listed.nnz].astype(np.int32)
+            own = sparse.csc_array((listed.data, places, listed.indptr), (len(rows), len(ngrams))).tocsr()
+            all_near = np.zeros(len(rows)) if len(rows) <= _FITTED_AT_ONCE else None
+            weights, bias[label] = Solver(own, solver.spec)(np.isin(rows, examples), guess=all_near)
+            columns.append(sparse.csc_array((weights, ngrams, [0, len(ngrams)]), (len(frequency), 1), np.float32))
+            advance((label + 1) / labels)
+    return sparse.hstack(columns, "csc").tocsr(), bias
