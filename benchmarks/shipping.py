@@ -86,6 +86,14 @@ def ask(address, texts, size, answers):
         [*clients.map(client, range(CLIENTS))]
 
 
+def unseen_abstracts(data, output):
+    """The models are trained on the others."""
+    random.Random(0).shuffle(rows := read_rows(data / "ohsumed/train.jsonl.xz"))
+    output.mkdir(parents=True, exist_ok=True)
+    train_each(RUNS, write_rows(output / "train.jsonl", rows[:1000]), output)
+    return rows[1000:]
+
+
 def main():
     measures = {"export": export, "serve": serve}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -93,11 +101,9 @@ def main():
     parser.add_argument("output", type=Path)
     parser.add_argument("--only", nargs="+", default=[*measures], choices=measures)
     arguments = parser.parse_args()
-    random.Random(0).shuffle(rows := read_rows(arguments.data / "ohsumed/train.jsonl.xz"))
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    train_each(RUNS, write_rows(arguments.output / "train.jsonl", rows[:1000]), arguments.output)
+    rows = unseen_abstracts(arguments.data, arguments.output)
     for name in arguments.only:
-        measures[name](arguments.output, rows[1000:])
+        measures[name](arguments.output, rows)
 
 
 if __name__ == "__main__":
