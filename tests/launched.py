@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -81,9 +82,16 @@ def command(last, *arguments):
             print(taken)
 
 
+def failing(where, *arguments):
+    """The second process runs out of memory in its gradients, or after they have been added up."""
+    target = {"backward": "torch.Tensor.backward", "optimiser": "torch.optim.AdamW.step"}[where]
+    with patch(target, side_effect=MemoryError("No room."), autospec=True) if RANK == "1" else nullcontext():
+        main(arguments)
+
+
 if __name__ == "__main__":
     job, *rest = sys.argv[1:]
-    if job == "command":
-        command(*rest)
+    if job in ("command", "failing"):
+        {"command": command, "failing": failing}[job](*rest)
     else:
         {"steps": steps, "every_kind": every_kind}[job](Path(rest[0]), rest[1])

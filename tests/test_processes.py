@@ -118,6 +118,29 @@ def test_machines_with_different_files_are_refused(tmp_path):
     assert not (tmp_path / "model").exists()
 
 
+@pytest.mark.parametrize("what", ["model", "documents"])
+def test_machines_cannot_predict_with_different_models_or_texts(make, what, tmp_path):
+    commands = []
+    for number, text in enumerate(["Rent.", "Duty." if what == "documents" else "Rent."]):
+        if what == "model" or not number:
+            make().fit(*toys.single_label(seed=number)).save(model := tmp_path / str(number))
+        commands.append(
+            ("-m", "wholedoc", "predict", model, toys.write_jsonl(tmp_path / f"{number}.jsonl", [text], "a"))
+        )
+    for process in on_two_machines(*commands):
+        assert f"The processes differ in their {what}" in finished(process, 2)[1]
+
+
+@pytest.mark.parametrize(("where", "code", "said"), [("backward", 0, "hat model."), ("optimiser", 2, "1 failed.")])
+def test_the_first_process_says_why_another_failed_and_auto_goes_on_if_it_can(encoder, where, code, said, tmp_path):
+    data = toys.write_jsonl(tmp_path / "a.jsonl", *toys.multi_label(60))
+    command = SCRIPT, "failing", where, "train", data, "-o", tmp_path / "m", "--encoder", encoder, "--device", "cpu"
+    first, second = on_two_machines(command, command)
+    finished(second, code)
+    assert f"{said} No room." in finished(first, code)[1]
+    assert (tmp_path / "m").exists() == (code == 0)
+
+
 def test_other_commands_are_run_once_and_a_pipe_is_refused(cli, monkeypatch):
     for name, value in {"WORLD_SIZE": "2", "LOCAL_RANK": "0", "RANK": "0"}.items():
         monkeypatch.setenv(name, value)

@@ -44,6 +44,7 @@ def parts(tmp_path):
         texts = ["", *toys.single_label(150, seed=seed)[0]]
         (folder / f"{seed}.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     (folder / "3.csv").write_text("text\n")
+    (folder / "README.md").write_text("Four parts.")
     return folder
 
 
@@ -81,7 +82,8 @@ def test_a_killed_worker_loses_and_repeats_no_row(cli, model, parts):
 
 def test_vectors_equal_those_of_a_plain_run(cli, model, parts, tmp_path):
     with on_ray("embed", model, parts / "0.jsonl", "-o", tmp_path / "ray.npz") as driver:
-        assert "Wrote the vectors of 151 documents" in driver.communicate()[1]
+        said = driver.communicate()[1]
+    assert "Wrote the vectors of 151 documents" in said and "Warning" not in said
     cli("embed", model, parts / "0.jsonl", "-o", tmp_path / "plain.npz")
     ours, plain = (np.load(tmp_path / name) for name in ("ray.npz", "plain.npz"))
     assert ours["id"].tolist() == plain["id"].tolist()

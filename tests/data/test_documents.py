@@ -85,6 +85,8 @@ def test_what_cannot_be_read_is_named_and_keeps_its_row(tmp_path, caplog):
         (["train/a/1.txt", "test/a/2.txt"], "'test', 'train', which are not labels"),
         (["1.txt", "2.txt"], "has no labels. Put the files in a folder for each"),
         (["train.csv", "test.csv"], "folder of tables"),
+        (["train.csv", "README.md"], "folder of tables"),
+        (["1.csv", "2.csv", "notes.txt"], "has tables, and also 'notes.txt'"),
     ],
 )
 def test_a_folder_that_does_not_give_labels_says_why(tmp_path, files, message):

@@ -94,7 +94,7 @@ def evaluate(
 
     Args:
         model: A model folder, or its name on the Hugging Face Hub.
-        data: A table, a folder of documents, or - for standard input.
+        data: A table, a folder of tables or of documents, or - for standard input.
         json: Print the figures as JSON.
         report: Also write an .html file, with baselines, charts and the worst errors.
     """

@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ def deliver(pieces: Iterable[Any], output: Path | None, show: Callable[[Any], No
         deque(pieces, maxlen=0)  # it does its share of each, and the first process has them whole
     elif output is not None:
         write_results(pieces, output)
-    elif sys.stdout.isatty():
+    elif (terminal := sys.stdout).isatty():
         for piece in pieces:
-            show(piece)
+            with redirect_stdout(terminal):  # whatever makes the pieces may have turned it aside
+                show(piece)
     else:
         write_json_lines(pieces, sys.stdout)

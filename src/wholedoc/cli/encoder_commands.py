@@ -64,7 +64,7 @@ def pretrain(
     """Adapt an encoder to unlabelled text, or train one from scratch.
 
     Args:
-        data: A table of any size, a folder of documents, or - for standard input.
+        data: A table of any size, a folder of tables or of documents, or - for standard input.
         output: The folder to make, for --encoder.
         overwrite: Replace the encoder in that folder.
         resume: Go on with the same command, which was cut short.

@@ -38,7 +38,7 @@ class Team:
         backward()
 
     def check_same(self, what: str, value: object) -> None:
-        if len({*self.gathered(what, digest(value))}) > 1:
+        if self.size > 1 and len({*self.gathered(what, digest(value))}) > 1:
             raise InputError(f"The processes differ in their {what}. Give each the same.")
 
     def shared(self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:

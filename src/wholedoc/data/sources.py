@@ -38,6 +38,7 @@ _STARTS = {b"PAR1": ".parquet", b"%PDF-": ".pdf", b"\xd0\xcf\x11\xe0": ".xls", b
 _TEXT_STARTS = {"{": ".json", "[": ".json", "<!doctype html": ".html", "<html": ".html"}
 _ZIPPED = {"xl/workbook.xml": ".xlsx", "word/document.xml": ".docx", "content.xml": ".ods"}
 _HEAD_BYTES = 65_536
+_NOTES = "readme", "license", "licence"
 _MOST_NOTES = 2  # such as a README and a licence, beside the table in an archive
 
 
@@ -70,10 +71,8 @@ class Source:
         """If it is a folder of nothing but tables, those, by their names in it."""
         if not isinstance(self.data, str | PathLike) or not os.path.isdir(folder := self._place[0]):  # noqa: PTH112
             return {}
-        files = self._found
-        assert isinstance(files, dict)
-        only_tables = all(file.format in READERS for file in files.values())
-        return {name: folder / name for name in sorted(files)} if only_tables else {}
+        assert isinstance(self._found, dict)
+        return {name: folder / name for name in _tables_alone(self._found)}
 
     @property
     def _place(self) -> tuple[Path, str | None]:
@@ -120,8 +119,10 @@ class Source:
 
     def _of_folder(self, name: str, files: Mapping[str, File], packed: bool) -> Table:
         tables = {path: file for path, file in files.items() if file.format in READERS}
-        if tables and len(tables) == len(files):
+        if _tables_alone(files):
             raise InputError(f"{name} is a folder of tables, not of documents. Give one of {listing(sorted(tables))}.")
+        if len(tables) > len(others := sorted(files.keys() - tables.keys())):
+            raise InputError(f"{name} has tables, and also {listing(others)}. Keep tables and documents apart.")
         if tables:
             log.warning(
                 f"{name}: tables are not documents, so {listing(sorted(tables))} are left out. Give one as DATA."
@@ -129,6 +130,12 @@ class Source:
         return table_of_files(
             name, {path: file for path, file in files.items() if path not in tables}, self.labelled, packed
         )
+
+
+def _tables_alone(files: Mapping[str, File]) -> list[str]:
+    """Their names, if there is nothing else but notes on them."""
+    tables = sorted(name for name, file in files.items() if file.format in READERS)
+    return tables if all(Path(name).stem.lower() in _NOTES for name in files.keys() - {*tables}) else []
 
 
 def _is_list_of_paths(data: Any) -> bool:

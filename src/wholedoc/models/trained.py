@@ -21,6 +21,7 @@ from wholedoc.core.predictions import Predictions
 from wholedoc.core.progress import log
 from wholedoc.core.spec import Device, Dtype, Spec
 from wholedoc.core.tasks import option_numbers
+from wholedoc.core.team import current_team
 from wholedoc.data.copies import Prints, prints_of
 from wholedoc.metrics.decisions import DecisionRule
 from wholedoc.models import Model, Rounded, load_model, within_cap
@@ -124,6 +125,7 @@ class TrainedModel:
     @classmethod
     def load(cls, folder: Path, device: Device = "auto", dtype: Dtype = "auto") -> Self:
         manifest = _manifest(folder)
+        current_team().check_same("model", manifest)
         with reading(folder):
             spec = replace(Spec(**manifest["spec"]), device=device, dtype=dtype)
             labels, summary = _labels(manifest), Summary.from_json(**manifest["summary"])

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object, reduce
+from accelerate.utils import reduce
+from torch.distributed import all_gather_object, broadcast_object_list, new_group
 
 from wholedoc.core.arrays import even_runs
 from wholedoc.core.errors import InputError, is_out_of_memory
@@ -23,48 +25,57 @@ class TeamError(ConnectionError):
 
 
 class Processes(Team):
-    def __init__(self, state: PartialState) -> None:
-        self.rank, self.size = state.process_index, state.num_processes
+    """Only gradients go through the GPUs, so that no other message makes a process wait for its own."""
+
+    def __init__(self, cpu: bool) -> None:
+        state = PartialState(cpu=cpu)
+        atexit.register(state.destroy_process_group)
+        self.rank, self.size, self.hosts = state.process_index, state.num_processes, new_group(backend="gloo")
 
     def gathered(self, name: str, value: Value) -> list[Value]:
+        calls: list[Any] = [None] * self.size
         with _in_touch():
-            names, values = zip(*gather_object([(name, value)]), strict=True)
-        if len({*names}) > 1:
-            raise TeamError(f"The processes are out of step: {', '.join(names)}. Give each the same files and encoder.")
-        return [*values]
+            all_gather_object(calls, (name, value), self.hosts)
+        names, values = zip(*calls, strict=True)
+        if len({*names}) == 1:
+            return [*values]
+        failures = (f"Process {rank} failed. {each}" for rank, each in enumerate(values) if isinstance(each, Exception))
+        raise TeamError(next(failures, f"The processes are out of step: {', '.join(names)}. Give each the same files."))
 
     def agreed(self, name: str, value: Value) -> Value:
         self.gathered(name, None)
         with _in_touch():
-            (first,) = broadcast_object_list([value])
-        return value if self.leads else first
+            broadcast_object_list(first := [value], 0, self.hosts)
+        return first[0]
 
     def shared(self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:
         self.check_same("documents", loads)
         own = even_runs(loads, self.size)[self.rank]
-        outcome: list[Value] | Exception
-        try:
-            with alone():
-                outcome = [work(own)] if own.stop > own.start else []
-        except Exception as error:
-            outcome = error
-        results = []
-        for each in self.gathered("results", outcome):
-            if isinstance(each, Exception):
-                raise each
-            results += each
-        return results
+        with alone():
+            results = self._each("results", lambda: [work(own)] if own.stop > own.start else [])
+        return [*chain.from_iterable(results)]
 
     def add_up_gradients(self, backward: Callable[[], None], parameters: Sequence[Any]) -> None:
-        try:
-            backward()
-        except (InputError, MemoryError, RuntimeError) as error:  # the others are waiting for its gradients
-            raise TeamError(f"Process {self.rank} failed. {error}") from error
+        self._each("gradients", backward)
         own = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in parameters])
         with _in_touch():
             sums = reduce(own, "sum").split([parameter.numel() for parameter in parameters])
         for parameter, gradient in zip(parameters, sums, strict=True):
             parameter.grad = gradient.view_as(parameter)
+
+    def _each(self, name: str, work: Callable[[], Value]) -> list[Value]:
+        """Everyone's result. If one fails, they all do."""
+        outcome: Value | Exception
+        try:
+            outcome = work()
+        except Exception as error:
+            outcome = error
+        results = []
+        for each in self.gathered(name, outcome):
+            if isinstance(each, Exception):
+                raise each
+            results.append(each)
+        return results
 
 
 def join(device: Device) -> Processes:
@@ -72,16 +83,12 @@ def join(device: Device) -> Processes:
     runtime = Runtime.choose(device)
     if runtime.device.type == "mps":
         raise InputError("Several processes cannot share Apple's GPU. Start one, or give --device cpu.")
-    team = Processes(_state(cpu=runtime.device.type == "cpu"))
+    team = _joined(cpu=runtime.device.type == "cpu")
     team.check_same("version of wholedoc or kind of hardware", (version("wholedoc"), runtime.formats))
     return team
 
 
-@cache
-def _state(cpu: bool) -> PartialState:
-    state = PartialState(cpu=cpu)
-    atexit.register(state.destroy_process_group)
-    return state
+_joined = cache(Processes)
 
 
 @contextmanager

@@ -22,10 +22,11 @@ State = dict[str, Any]  # of tensors and plain values
 
 @torch.no_grad()
 def check_same_start(network: torch.nn.Module) -> None:
-    """An encoder's name may have come to stand for other weights."""
+    """An encoder's name may stand for other weights on another day, or on another machine."""
+    size = f"{sum(float(parameter.cpu().double().square().sum()) for parameter in network.parameters()):.5g}"
+    current_team().check_same("encoder", size)
     if journal := current_journal():
-        size = sum(float(parameter.square().sum()) for parameter in network.parameters())
-        journal.expect(place_of("Weights"), f"{size:.5g}", "from an encoder that has since changed.")
+        journal.expect(place_of("Weights"), size, "from an encoder that has since changed.")
 
 
 class Saver:

@@ -23,7 +23,7 @@ from wholedoc.models import Fit, family_of
 from wholedoc.models.blend import Blend, Member
 from wholedoc.models.card import Standing
 from wholedoc.workflows.ladder import FAILURES, Ladder, characters_read, speed_on
-from wholedoc.workflows.selection import Candidate, Judge, Team, blended, speed_of
+from wholedoc.workflows.selection import Candidate, Judge, Lineup, blended, speed_of
 
 # Choosing, checking the precision and saving get these seconds, within these shares of the time.
 _TO_FINISH, _LEAST_SHARE, _MOST_SHARE = 10, 0.03, 0.15
@@ -47,6 +47,7 @@ class Climb:
             except FAILURES as error:
                 if planned or not self.tried:
                     raise
+                current_team().gathered("a failure", error)  # which ends the run, unless it is everyone's
                 log.warning(f"Going on without that {step.settings['model']} model. {error}")
                 continue
             if not self.split.is_enough(len(candidate.fit.held_out)):
@@ -83,14 +84,14 @@ class Climb:
     def best(self) -> tuple[Fit, list[Standing]]:
         """With a table: the majority baseline, each candidate, and the choice among them."""
         judge = Judge(self.split.labelled, self.spec.metric)
-        team = judge.best(self.tried)
-        (weights, rows), fit = judge.weighed(team), team[0].fit
-        if len(team) > 1:
-            blend = Blend([Member(c.fit.spec, c.fit.model, w) for c, w in zip(team, weights.tolist(), strict=True)])
-            fit = Fit(self.spec, blend, rows, blended(team, weights, rows))
-        return fit, self._table(judge, team) if len(judge.rows(self.tried)) else []
+        lineup = judge.best(self.tried)
+        (weights, rows), fit = judge.weighed(lineup), lineup[0].fit
+        if len(lineup) > 1:
+            blend = Blend([Member(c.fit.spec, c.fit.model, w) for c, w in zip(lineup, weights.tolist(), strict=True)])
+            fit = Fit(self.spec, blend, rows, blended(lineup, weights, rows))
+        return fit, self._table(judge, lineup) if len(judge.rows(self.tried)) else []
 
-    def _table(self, judge: Judge, team: Team) -> list[Standing]:
+    def _table(self, judge: Judge, lineup: Lineup) -> list[Standing]:
         rows, corpus = judge.rows(self.tried), self.split.labelled
         truth, length = corpus.select(rows).truth, characters_read(self.spec, corpus) / len(corpus)
 
@@ -99,11 +100,11 @@ class Climb:
             return Standing(name, len(rows), Tally.of(*task).score(judge.metric), interval(*task, judge.metric), *rest)
 
         majority = np.tile(majority_answer(corpus.label_counts / len(corpus)), (len(rows), 1))
-        costs = sum(candidate.seconds for candidate in self.tried), speed_of(team) / length
+        costs = sum(candidate.seconds for candidate in self.tried), speed_of(lineup) / length
         return [
             standing("majority baseline", majority),
             *(
-                standing(c.name, judge.fair_answers([c], rows), c.seconds, c.speed / length, c in team)
+                standing(c.name, judge.fair_answers([c], rows), c.seconds, c.speed / length, c in lineup)
                 for c in self.tried
             ),
             standing("auto's choice", judge.fair_answers(self.tried, rows), *costs),

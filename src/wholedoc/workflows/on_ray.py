@@ -7,6 +7,7 @@ import logging
 import os
 import pickle
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
@@ -73,7 +74,8 @@ def results_on_ray(
         workers = gpus or max(int(ray.cluster_resources().get("CPU", 0)), 1)
         log.info(f"Ray has {workers:,} {'GPU' if gpus else 'CPU'} worker(s), for {len(parts):,} source(s).")
         # Readers take no CPU of Ray's count, or the workers would leave them none.
-        readers = {"num_cpus": 0, "compute": ray.data.TaskPoolStrategy(size=workers), "max_retries": _RETRIES}
+        pool = ray.data.TaskPoolStrategy(size=min(workers, len(parts)))
+        readers = {"num_cpus": 0, "compute": pool, "max_retries": _RETRIES}
         sources = ray.data.from_items([Parcel(part).row() for part in parts], override_num_blocks=len(parts))
         if network:
             for row in sources.map(_checked, **readers).iter_rows():
@@ -158,6 +160,7 @@ def _connected(address: str) -> Iterator[Any]:
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
         context.target_max_block_size = 1  # byte, so that each parcel is handed on as soon as it is made
         logging.getLogger("ray.data").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else limits the retries yet
         with redirect_stdout(sys.stderr):  # where Ray prints its troubles, which would fall among the results
             yield ray
     except ray.exceptions.RayError as error:

@@ -38,19 +38,19 @@ class Candidate:
         return ", ".join(filter(None, (spec.model, "magnet" * (spec.head == "magnet"), encoder)))
 
 
-Team = Sequence[Candidate]
+Lineup = Sequence[Candidate]
 
 
-def held_out_by_all(team: Team) -> Ints:
-    return reduce(np.intersect1d, (member.fit.held_out for member in team))
+def held_out_by_all(lineup: Lineup) -> Ints:
+    return reduce(np.intersect1d, (member.fit.held_out for member in lineup))
 
 
-def held_out_by_most_tested(team: Team) -> Ints:
-    return max((member.fit.held_out for member in team), key=len)
+def held_out_by_most_tested(lineup: Lineup) -> Ints:
+    return max((member.fit.held_out for member in lineup), key=len)
 
 
-def speed_of(team: Team) -> float:
-    return 1 / sum(1 / member.speed for member in team)
+def speed_of(lineup: Lineup) -> float:
+    return 1 / sum(1 / member.speed for member in lineup)
 
 
 @dataclass(frozen=True)
@@ -59,55 +59,59 @@ class Judge:
     metric: Metric
     hidden: Sequence[int] | Ints = ()  # rows that no choice may depend on
 
-    def rows(self, team: Team) -> Ints:
+    def rows(self, lineup: Lineup) -> Ints:
         """Those to compare its members on."""
-        return self._sample(held_out_by_all(team))
+        return self._sample(held_out_by_all(lineup))
 
-    def best(self, candidates: Team) -> Team:
-        """Each in turn may join the team, take a member's place, or replace them all. With no evidence, the last."""
-        team = candidates[:1]
+    def best(self, candidates: Lineup) -> Lineup:
+        """Each in turn may join the lineup, take a member's place, or replace them all. With no evidence, the last."""
+        lineup = candidates[:1]
         for new in candidates[1:]:
-            if not len(rows := self.rows([*team, new])):
-                team = [new]
+            if not len(rows := self.rows([*lineup, new])):
+                lineup = [new]
                 continue
-            swaps = [[*(member for member in team if member is not old), new] for old in team] if len(team) > 1 else []
-            team = min([team, [new], *swaps, [*team, new]], key=partial(self._cost, rows=rows))
-        return team
+            swaps = (
+                [[*(member for member in lineup if member is not old), new] for old in lineup]
+                if len(lineup) > 1
+                else []
+            )
+            lineup = min([lineup, [new], *swaps, [*lineup, new]], key=partial(self._cost, rows=rows))
+        return lineup
 
-    def weighed(self, team: Team) -> tuple[Floats, Ints]:
-        """Each member's weight, and the held-out rows to fit the team's decision rule on.
+    def weighed(self, lineup: Lineup) -> tuple[Floats, Ints]:
+        """Each member's weight, and the held-out rows to fit the lineup's decision rule on.
 
         Cross-validated members held out more rows than a fine-tuned one. Unless it outweighs them, all those count.
         """
-        shared, most = held_out_by_all(team), held_out_by_most_tested(team)
-        if len(team) == 1:
+        shared, most = held_out_by_all(lineup), held_out_by_most_tested(lineup)
+        if len(lineup) == 1:
             return np.ones(1), most
-        weights = self._weights(team, rows := self._sample(shared))
-        say = weights * _stack(team, rows).std(axis=1).mean(axis=1)
-        if len(most) == len(shared) or say @ [len(m.fit.held_out) == len(most) for m in team] < say.sum() / 2:
+        weights = self._weights(lineup, rows := self._sample(shared))
+        say = weights * _stack(lineup, rows).std(axis=1).mean(axis=1)
+        if len(most) == len(shared) or say @ [len(m.fit.held_out) == len(most) for m in lineup] < say.sum() / 2:
             return weights, shared
-        return self._weights(team, self._sample(most)), most
+        return self._weights(lineup, self._sample(most)), most
 
-    def fair_answers(self, candidates: Team, rows: Ints) -> Bools:
-        """[rows, labels]: each row's from a team, weights and a decision rule that were all chosen without it."""
+    def fair_answers(self, candidates: Lineup, rows: Ints) -> Bools:
+        """[rows, labels]: each row's from a lineup, weights and a decision rule that were all chosen without it."""
         answers = np.zeros((len(rows), len(self.corpus.labels)), bool)
         for fold in interleaved_folds(len(rows)):
             blind = Judge(self.corpus, self.metric, hidden=rows[fold])
-            weights, held_out = blind.weighed(team := blind.best(candidates))
+            weights, held_out = blind.weighed(lineup := blind.best(candidates))
             seen = blind._sample(held_out)
-            rule = DecisionRule.fit(blended(team, weights, seen), *self._task(seen), self.metric)
-            answers[fold] = rule.choose(rule.probabilities(blended(team, weights, rows[fold])))
+            rule = DecisionRule.fit(blended(lineup, weights, seen), *self._task(seen), self.metric)
+            answers[fold] = rule.choose(rule.probabilities(blended(lineup, weights, rows[fold])))
         return answers
 
-    def _cost(self, team: Team, rows: Ints) -> tuple[bool, float]:
+    def _cost(self, lineup: Lineup, rows: Ints) -> tuple[bool, float]:
         """On few documents the metric alone is mostly luck. Each member's weight flatters the loss by one in all."""
-        result = Validation.of(blended(team, self.weighed(team)[0], rows), *self._task(rows), self.metric)
-        loss = result.loss + len(team) / len(rows) + _SLIGHT_LOSS
-        doubt = _PRICE_OF_DOUBT / math.sqrt(len(held_out_by_most_tested(team)))
-        return result.constant, math.log(loss) - result.score + doubt - _PRICE_OF_TIME * math.log(speed_of(team))
+        result = Validation.of(blended(lineup, self.weighed(lineup)[0], rows), *self._task(rows), self.metric)
+        loss = result.loss + len(lineup) / len(rows) + _SLIGHT_LOSS
+        doubt = _PRICE_OF_DOUBT / math.sqrt(len(held_out_by_most_tested(lineup)))
+        return result.constant, math.log(loss) - result.score + doubt - _PRICE_OF_TIME * math.log(speed_of(lineup))
 
-    def _weights(self, team: Team, rows: Ints) -> Floats:
-        return fit_weights(_stack(team, rows), *self._task(rows))
+    def _weights(self, lineup: Lineup, rows: Ints) -> Floats:
+        return fit_weights(_stack(lineup, rows), *self._task(rows))
 
     def _sample(self, rows: Ints) -> Ints:
         """Not all when there are many labels, since choosing takes dozens of calibrations."""
@@ -118,14 +122,14 @@ class Judge:
         return self.corpus.targets[rows].toarray(), self.corpus.labels.multi_label
 
 
-def blended(team: Team, weights: Floats, rows: Ints) -> Floats:
-    return np.tensordot(weights, _stack(team, rows), 1)
+def blended(lineup: Lineup, weights: Floats, rows: Ints) -> Floats:
+    return np.tensordot(weights, _stack(lineup, rows), 1)
 
 
-def _stack(team: Team, rows: Ints) -> Floats:
+def _stack(lineup: Lineup, rows: Ints) -> Floats:
     """[members, rows, labels]."""
-    complete = [member.fit for member in team if np.isin(rows, member.fit.held_out).all()]
-    return np.stack([_completed(member.fit, complete, rows) for member in team])
+    complete = [member.fit for member in lineup if np.isin(rows, member.fit.held_out).all()]
+    return np.stack([_completed(member.fit, complete, rows) for member in lineup])
 
 
 def _completed(fit: Fit, others: Sequence[Fit], rows: Ints) -> Floats:

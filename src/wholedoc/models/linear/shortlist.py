@@ -12,7 +12,7 @@ from wholedoc.models.linear.solving import Solver, relevance
 
 SHORTLISTED_ABOVE = 200  # labels
 
-_FEWEST, _FOR_EACH_EXAMPLE = 300, 10  # n-grams on a label's shortlist
+_FEWEST, _FOR_EACH_EXAMPLE = 1000, 10  # n-grams on a label's shortlist
 _OTHERS = 500  # documents, to show what those without any of them are like
 _FITTED_AT_ONCE = 10_000  # documents. Among fewer, finding those near the boundary takes longer than it saves
 

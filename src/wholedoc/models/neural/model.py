@@ -100,6 +100,7 @@ class NeuralModel:
         reader: Segmenter | None = None,
     ) -> Tensor:
         """`finish` is given some of the documents at a time, with their segments' vectors."""
+        current_team().check_same("documents", documents)
         lengths = np.array([max(document.size, 1) for document in documents])
 
         def in_batches(share: slice) -> Iterator[Tensor]:
