@@ -3,13 +3,13 @@
 python benchmarks/gpu.py DATA_FOLDER [--documents 32] [--tokens 8192]
 
 The documents have the lengths of court rulings. Weights and tokens are random, since speed depends on neither, so
-nothing is downloaded. Each peer gets batches of like length, and the best of several sizes, compiled or not.
+nothing is downloaded. Each peer gets the best of several batch sizes, with its layers compiled or not. Longformer's
+batches are of like length, and ModernBERT's have no padding.
 """
 
 import argparse
 import sys
-from functools import partial
-from itertools import product
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,13 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 from tokenizers.models import BPE
+from torch.nn.attention.varlen import varlen_attn
+from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from wholedoc.core.layouts import resolve_layout
 from wholedoc.nn import HatConfig, HatEncoder, Network, PerLabelPooler
+from wholedoc.nn.attention import Runs
 from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.frozen import frozen
 from wholedoc.training.reading import read
@@ -31,6 +34,7 @@ from harness import median_seconds, print_header, print_row, read_rows
 from rivals import PADDING, ROOM
 
 CHARACTERS_A_TOKEN = 4.7
+LAYERS = 12
 JOBS = {"Prediction": 1, "Training": 3}  # in forward passes
 
 
@@ -39,8 +43,8 @@ def as_segments(ids):
     return Segments(np.concatenate(runs), np.array([len(run) for run in runs]), np.zeros((len(runs), 2), int))
 
 
-def our_jobs(ids, layers, runtime):
-    config = HatConfig(resolve_layout("interleaved", layers), 50265, 768, 12, 3072, 512, 512)
+def our_jobs(ids, runtime):
+    config = HatConfig(resolve_layout("interleaved", LAYERS), 50265, 768, 12, 3072, 512, 512)
     pooler = PerLabelPooler(config.width)
     network = Network(HatEncoder(config), pooler, torch.nn.Linear(pooler.features, 2)).to(runtime.device)
     encoder = frozen(network.encoder, Segmenter(Tokenizer(BPE())), runtime)  # only int8 would use the tokenizer
@@ -53,33 +57,97 @@ def our_jobs(ids, layers, runtime):
     return {"Prediction": prediction, "Training": rivals.our_training(network, runtime, documents)}
 
 
-def peer_job(job, ids, config, runtime, size, compiled):
+class Longformer(torch.nn.Module):
+    sizes = 2, 4, 8
+
+    def __init__(self, tokens):
+        super().__init__()
+        self.model = rivals.peer(rivals.longformer_config(max_position_embeddings=tokens + 514), "cpu")
+        self.layers = self.model.longformer.encoder.layer
+
+    def batch(self, ids, device):
+        ids = pad_sequence(ids, True, PADDING).to(device)
+        return ids, (ids != PADDING).long()
+
+    def forward(self, ids, mask):
+        return self.model(input_ids=ids, attention_mask=mask).logits
+
+
+class ModernBert(torch.nn.Module):
+    """On the FlashAttention kernel that we use, with its sliding windows, and documents end to end."""
+
+    sizes = 8, 16, 32
+
+    def __init__(self, tokens):
+        super().__init__()
+        transformers.AttentionInterface.register("end_to_end", self.attention)
+        config = transformers.ModernBertConfig(max_position_embeddings=tokens, attn_implementation="end_to_end")
+        self.model, self.head = transformers.ModernBertModel(config), torch.nn.Linear(config.hidden_size, 2)
+        self.layers = self.model.layers
+
+    @staticmethod
+    def attention(module, queries, keys, values, mask, runs, sliding_window, **_):
+        inputs = (x[0].transpose(0, 1).to(values.dtype) for x in (queries, keys, values))
+        window = (sliding_window - 1 if sliding_window else -1,) * 2
+        return varlen_attn(*inputs, runs.edges, runs.edges, runs.longest, runs.longest, window_size=window), None
+
+    def batch(self, ids, device):
+        lengths = [*map(len, ids)]
+        runs = Runs(torch.tensor(np.cumsum([0, *lengths]), dtype=torch.int32, device=device), max(lengths))
+        return torch.cat(ids)[None].to(device), torch.cat([*map(torch.arange, lengths)])[None].to(device), runs
+
+    def forward(self, ids, positions, runs):
+        no_masks = dict.fromkeys(self.model.config.layer_types)
+        return self.head(self.model(ids, no_masks, positions, runs=runs).last_hidden_state[0, runs.edges[:-1]])
+
+
+PEERS = {"ModernBERT-base": ModernBert, "Longformer-base": Longformer}
+
+
+def peer_job(job, model, ids, runtime, size):
+    batches = [model.batch(ids[start : start + size], runtime.device) for start in range(0, len(ids), size)]
+
+    @torch.no_grad()
+    def prediction():
+        torch.cat([model.eval()(*batch) for batch in batches]).cpu()
+
+    def losses():
+        for batch in batches:
+            with runtime.autocast():
+                scores = model.train()(*batch)
+            yield cross_entropy(scores.float(), torch.arange(len(scores), device=runtime.device) % 2)
+
+    return prediction if job == "Prediction" else rivals.peer_training(model, losses)
+
+
+def at_its_best(job, peer, ids, runtime, compiling):
     """In our numeric format, and without dropout, as we are."""
-    config.hidden_dropout_prob = config.attention_probs_dropout_prob = 0.0
-    parts = (ids[start : start + size] for start in range(0, len(ids), size))
-    batches = [pad_sequence(part, True, PADDING).to(runtime.device) for part in parts]
-    model = rivals.peer(config, runtime.device, runtime.floats if job == "Prediction" else torch.float32)
-    model = torch.compile(model, dynamic=True) if compiled else model
-    if job == "Training":
-        return rivals.peer_training(model, batches, None if runtime.floats == torch.float32 else runtime.floats)
-    return lambda: [rivals.peer_prediction(model, batch)() for batch in batches]
-
-
-def at_its_best(make, sizes, compiling):
-    tried = {}
-    for setting in product(sizes, {False, compiling}):
-        try:
-            tried[setting] = median_seconds({"": make(*setting)}, 1)[""]
-        except RuntimeError as error:  # out of memory, or it does not compile
-            print(f"Not with {setting}: {error!s:.100}", file=sys.stderr)
-    return make(*min(tried, key=tried.get))
+    tried, plain = {}, peer(max(map(len, ids))).to(runtime.device, runtime.floats if job == "Prediction" else None)
+    for compiled in sorted({False, compiling}):
+        model = deepcopy(plain)
+        for layer in model.layers if compiled else ():
+            layer.compile(dynamic=True)
+        for size in peer.sizes:
+            setting = f"{job}, {peer.__name__}, {size} at a time{', compiled' * compiled}"
+            try:
+                work = peer_job(job, model, ids, runtime, size)
+                tried[work] = median_seconds({"": work}, 2)[""]
+                print(f"{setting}: {tried[work]:.3f} s", file=sys.stderr)
+            except RuntimeError as error:  # out of memory, or it does not compile
+                print(f"{setting}: {error!s:.300}", file=sys.stderr)
+    return min(tried, key=tried.get)
 
 
 def product_rate(runtime):
     """Operations a second in a large matrix product."""
-    size = 8192 if runtime.device.type == "cuda" else 1024
-    x = torch.rand(size, size, device=runtime.device, dtype=runtime.floats)
-    return 2 * size**3 / median_seconds({"": lambda: x @ x}, 10)[""]
+    x = torch.randn(8192, 8192, device=runtime.device, dtype=runtime.floats)
+    return 10 * 2 * len(x) ** 3 / median_seconds({"": lambda: [x @ x for _ in range(10)]}, 5)[""]
+
+
+def random_documents(data, count, most_tokens):
+    lengths = [len(row["text"]) / CHARACTERS_A_TOKEN for row in read_rows(data / "echr/validation.jsonl.xz")]
+    lengths = np.quantile(lengths, (np.arange(count) + 0.5) / count)
+    return [torch.randint(10, 50_000, (min(int(length), most_tokens),)) for length in lengths]
 
 
 def main():
@@ -87,32 +155,20 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--documents", type=int, default=32)
     parser.add_argument("--tokens", type=int, default=8192)
-    parser.add_argument("--batches", nargs="+", type=int, default=[2, 8])
+    parser.add_argument("--jobs", nargs="+", default=[*JOBS], choices=JOBS)
+    parser.add_argument("--peers", nargs="*", default=[*PEERS], choices=PEERS)
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--layers", type=int, help="fewer than the real models have, to try the script out")
     arguments = parser.parse_args()
-    runtime, layers = Runtime.choose(arguments.device, can_quantise=False), arguments.layers or 12
-    lengths = [len(row["text"]) / CHARACTERS_A_TOKEN for row in read_rows(arguments.data / "echr/validation.jsonl.xz")]
-    lengths = np.quantile(lengths, (np.arange(arguments.documents) + 0.5) / arguments.documents)
-    ids = [torch.randint(10, 50_000, (min(int(length), arguments.tokens),)) for length in lengths]
-    depth = {"num_hidden_layers": arguments.layers} if arguments.layers else {}
-    peers = {
-        "Longformer-base": rivals.longformer_config(max_position_embeddings=arguments.tokens + 514, **depth),
-        "ModernBERT-base": transformers.ModernBertConfig(**depth),
-    }
-    tokens, ours = sum(map(len, ids)), our_jobs(ids, layers, runtime)
-    limit = product_rate(runtime) / (2 * 12 * 768**2 * layers)  # tokens a second through our linear layers alone
-    print(torch.cuda.get_device_name() if arguments.device == "cuda" else "", runtime, f"{tokens:,} tokens")
+    runtime, ids = Runtime.choose("cuda"), random_documents(arguments.data, arguments.documents, arguments.tokens)
+    tokens, ours, rate = sum(map(len, ids)), our_jobs(ids, runtime), product_rate(runtime)
+    limit = rate / (2 * 12 * 768**2 * LAYERS)  # tokens a second through the S blocks' linear layers alone
+    print(f"{torch.cuda.get_device_name()}, {runtime.dtype}, {rate / 1e12:.0f} TFLOP/s, {tokens:,} tokens")
     print_header("Job", "Model", "Tokens a second", "Share of the limit", "wholedoc's lead")
-    for job, passes in JOBS.items():
-        jobs = {"wholedoc": ours[job]}
-        for name, config in peers.items():
-            jobs[name] = at_its_best(partial(peer_job, job, ids, config, runtime), arguments.batches, arguments.compile)
-        seconds = median_seconds(jobs, arguments.rounds)
+    for job in arguments.jobs:
+        peers = {name: at_its_best(job, PEERS[name], ids, runtime, arguments.compile) for name in arguments.peers}
+        seconds = median_seconds({"wholedoc": ours[job]} | peers, rounds=10)
         for name, time in seconds.items():
-            share, lead = f"{passes * tokens / time / limit:.0%}", f"{time / seconds['wholedoc']:.1f}x"
+            share, lead = f"{JOBS[job] * tokens / time / limit:.0%}", f"{time / seconds['wholedoc']:.1f}x"
             print_row(job, name, f"{tokens / time:,.0f}", *((share, "") if name == "wholedoc" else ("", lead)))
 
 

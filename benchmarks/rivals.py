@@ -148,7 +148,7 @@ def tfidf_svm():
 def longformer_config(**size):
     """Longformer-base. Speed does not depend on the weights, so none are downloaded."""
     shape = {"vocab_size": 50265, "max_position_embeddings": 4098, "type_vocab_size": 1, "attention_window": 512}
-    return transformers.LongformerConfig(**shape | size)
+    return transformers.LongformerConfig(**shape | _NO_DROPOUT | size)
 
 
 def peer(config, device, dtype=torch.float32):
@@ -163,15 +163,12 @@ def peer_prediction(model, ids):
     return job
 
 
-def peer_training(model, batches, autocast=None):
+def peer_training(model, losses):
     """A step as transformers' Trainer takes it: gradients added up over the batches, clipping, and fused AdamW."""
     optimiser = torch.optim.AdamW(model.parameters(), 5e-5, fused=True)
 
     def job():
-        for ids in batches:
-            labels = torch.arange(len(ids), device=ids.device) % 2
-            with torch.autocast(ids.device.type, autocast, enabled=autocast is not None):
-                loss = model.train()(input_ids=ids, attention_mask=(ids != PADDING).long(), labels=labels).loss
+        for loss in losses():
             loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
