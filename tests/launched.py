@@ -15,6 +15,7 @@ from wholedoc.cli import main
 from wholedoc.core.team import current_team
 from wholedoc.nn.hat import HatEncoder
 from wholedoc.training.loop import Stepper
+from wholedoc.training.objectives import Classification
 from wholedoc.training.saved_state import Saver
 
 import toys
@@ -84,8 +85,11 @@ def command(last, *arguments):
 
 def failing(where, *arguments):
     """The second process runs out of memory in its gradients, or after they have been added up."""
-    target = {"backward": "torch.Tensor.backward", "optimiser": "torch.optim.AdamW.step"}[where]
-    with patch(target, side_effect=MemoryError("No room."), autospec=True) if RANK == "1" else nullcontext():
+    target = {"backward": (Classification, "losses"), "optimiser": (torch.optim.AdamW, "step")}[where]
+    with (
+        patch("wholedoc.workflows.ladder._FEWEST_TO_TUNE", 1),
+        patch.object(*target, side_effect=MemoryError("No room."), autospec=True) if RANK == "1" else nullcontext(),
+    ):
         main(arguments)
 
 

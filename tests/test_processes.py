@@ -133,7 +133,7 @@ def test_machines_cannot_predict_with_different_models_or_texts(make, what, tmp_
 
 @pytest.mark.parametrize(("where", "code", "said"), [("backward", 0, "hat model."), ("optimiser", 2, "1 failed.")])
 def test_the_first_process_says_why_another_failed_and_auto_goes_on_if_it_can(encoder, where, code, said, tmp_path):
-    data = toys.write_jsonl(tmp_path / "a.jsonl", *toys.multi_label(60))
+    data = toys.write_jsonl(tmp_path / "a.jsonl", toys.single_label(60)[0], "ab" * 30)  # which leaves room to do better
     command = SCRIPT, "failing", where, "train", data, "-o", tmp_path / "m", "--encoder", encoder, "--device", "cpu"
     first, second = on_two_machines(command, command)
     finished(second, code)

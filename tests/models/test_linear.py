@@ -6,6 +6,7 @@ from scipy import sparse
 
 from wholedoc import Classifier, InputError, load
 from wholedoc.core.spec import Spec
+from wholedoc.models.linear import shortlist
 from wholedoc.models.linear.chain import Chain
 from wholedoc.models.linear.solving import Solver
 from wholedoc.models.linear.tree import Tree
@@ -82,6 +83,14 @@ def test_shortlists_decide_as_all_the_features_do_and_are_saved(make, model, mon
     assert clf.predict(new) == plain == truth
     assert load(tmp_path / "model", dtype="fp32").predict_proba(new) == pytest.approx(clf.predict_proba(new))
     assert (clf.model_.baseline or clf.model_).model.weights.nnz <= 5 * 3
+
+
+def test_a_common_word_does_not_bring_every_document_to_every_label(make, monkeypatch):
+    sizes = []
+    monkeypatch.setattr("wholedoc.models.linear.fitting.SHORTLISTED_ABOVE", 2)
+    monkeypatch.setattr(shortlist, "Solver", lambda own, spec: sizes.append(own.shape[0]) or Solver(own, spec))
+    make("linear").fit([f"the topic{n % 250} of item{n}" for n in range(2500)], [n % 250 for n in range(2500)])
+    assert 500 <= max(sizes) <= 1510
 
 
 def test_with_very_many_labels_auto_leaves_out_what_would_not_scale(make, monkeypatch):

@@ -1,4 +1,4 @@
-"""With hundreds of labels, each looks only at its most telling n-grams, and at the documents that have any of them.
+"""With hundreds of labels, each looks only at its most telling n-grams, and at documents that have them.
 
 Time then grows with the data and not with documents times labels, and the weights are sparse.
 """
@@ -13,6 +13,7 @@ from wholedoc.models.linear.solving import Solver, relevance
 SHORTLISTED_ABOVE = 200  # labels
 
 _FEWEST, _FOR_EACH_EXAMPLE = 1000, 10  # n-grams on a label's shortlist
+_FEWEST_RIVALS, _RIVALS_OF_EACH = 1000, 30  # documents that share the most telling of them
 _OTHERS = 500  # documents, to show what those without any of them are like
 _FITTED_AT_ONCE = 10_000  # documents. Among fewer, finding those near the boundary takes longer than it saves
 
@@ -28,11 +29,12 @@ def one_per_label_on_shortlists(solver: Solver, targets: sparse.csc_array) -> tu
             examples = targets.indices[targets.indptr[label] : targets.indptr[label + 1]]
             ngrams, counts = np.unique(np.append(features[examples].indices, 0), return_counts=True)
             telling = np.argsort(-relevance(counts, frequency[ngrams], len(examples), documents), kind="stable")
-            ngrams = np.sort(ngrams[telling[: max(_FEWEST, _FOR_EACH_EXAMPLE * len(examples))]])
-            listed = by_ngram[:, ngrams]
-            rows, places = np.unique(np.concatenate([listed.indices, examples, others[:_OTHERS]]), return_inverse=True)
-            places = places[: listed.nnz].astype(np.int32)
-            own = sparse.csc_array((listed.data, places, listed.indptr), (len(rows), len(ngrams))).tocsr()
+            ngrams = ngrams[telling[: max(_FEWEST, _FOR_EACH_EXAMPLE * len(examples))]]
+            # The documents that are likeliest to be mistaken for examples. A common word would bring in them all.
+            leads = ngrams[frequency[ngrams] <= (most := max(_FEWEST_RIVALS, _RIVALS_OF_EACH * len(examples)))]
+            rivals = by_ngram[:, leads[np.cumsum(frequency[leads]) <= most]].indices
+            rows, ngrams = np.unique(np.concatenate([rivals, examples, others[:_OTHERS]])), np.sort(ngrams)
+            own = features[rows][:, ngrams]
             all_near = np.zeros(len(rows)) if len(rows) <= _FITTED_AT_ONCE else None
             weights, bias[label] = Solver(own, solver.spec)(np.isin(rows, examples), guess=all_near)
             columns.append(sparse.csc_array((weights, ngrams, [0, len(ngrams)]), (len(frequency), 1), np.float32))
