@@ -147,7 +147,6 @@ def _connected(address: str) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == _LOCAL:  # despite its name, this is what keeps Ray on loopback on Linux too
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # or it warns of losing the model, which we hold on to
     try:
         import ray.data
     except ImportError as error:
