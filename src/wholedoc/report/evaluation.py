@@ -95,6 +95,7 @@ def _grid(matrix: Floats | sparse.csr_array, names: list[str]) -> Grid:
     links = sparse.coo_array(matrix)
     strongest, sizes = np.argsort(-np.abs(links.data), kind="stable")[:_MOST_PAIRS], abs(links)
     pairs = [(names[links.row[n]], names[links.col[n]], links.data[n].item()) for n in strongest]
-    shown = np.sort(np.argsort(-(sizes.sum(axis=0) + sizes.sum(axis=1)), kind="stable")[:_MOST_IN_GRID])
+    involved = sizes.sum(axis=0) + sizes.sum(axis=1)
+    shown = np.sort(np.argsort(-involved, kind="stable")[: min(np.count_nonzero(involved) or 1, _MOST_IN_GRID)])
     cells = links.tocsr()[shown][:, shown].toarray()
     return Grid(pairs, [names[n] for n in shown], cells.tolist(), np.abs(cells).max() or 1)
