@@ -12,10 +12,10 @@ import tarfile
 import time
 import zipfile
 import zlib
+from compression import zstd
 from email.message import EmailMessage
 
 from wholedoc.data import isolation
-from wholedoc.data.files import zstd
 
 
 def texts(corpus):

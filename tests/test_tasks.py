@@ -262,7 +262,7 @@ def file_of(task, path, size, seed):
         "pair": lambda text, label: {"premise": text[0], "hypothesis": text[1], "label": label},
         "choice": lambda text, _: {"text": text[0], "question": text[1], "options": text[2], "answer": "A"},
     }[task]
-    return write(path, [*map(as_row, texts, labels)])
+    return write(path, [*map(as_row, texts, labels, strict=True)])
 
 
 @pytest.mark.parametrize(("task", "column"), [("segments", "segment"), ("pair", "label"), ("choice", "option")])

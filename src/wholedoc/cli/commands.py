@@ -159,7 +159,7 @@ def explain(
         log.info(f"Wrote the evidence for {stream.done:,} documents to {output}.")
 
 
-def _stream(trained: "TrainedModel", data: Path, columns: ColumnFlags) -> "Stream":
+def _stream(trained: TrainedModel, data: Path, columns: ColumnFlags) -> Stream:
     from wholedoc.data.reading import Reading
     from wholedoc.workflows.streaming import Stream
 

@@ -70,7 +70,7 @@ class Hardware:
     dtype: Dtype = "auto"
     """Numeric format. auto picks the fastest that the hardware supports natively."""
 
-    def opened(self, model: str) -> "TrainedModel":
+    def opened(self, model: str) -> TrainedModel:
         from wholedoc.core.hub import located
         from wholedoc.models.trained import TrainedModel
 
@@ -83,11 +83,11 @@ class Workers(Hardware):
     ray: Annotated[list[str] | None, Parameter(consume_multiple=(0, 1), json_list=False)] = None
     """Share the work out with Ray: on this machine, or on the cluster at this address."""
 
-    def opened(self, model: str) -> "TrainedModel":
+    def opened(self, model: str) -> TrainedModel:
         """The machine that hands the work out may lack the workers' device."""
         return Hardware.opened(self if self.ray is None else Hardware(device="cpu"), model)
 
-    def results(self, work: "Work", stream: "Stream", model: str) -> Iterator[Any]:
+    def results(self, work: Work, stream: Stream, model: str) -> Iterator[Any]:
         if self.ray is None:
             return (work(stream.trained, corpus) for corpus in stream)
         from wholedoc.core.hub import located

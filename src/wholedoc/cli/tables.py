@@ -30,7 +30,7 @@ _OVERALL = {
 }
 
 
-def print_predictions(predictions: "Predictions") -> None:
+def print_predictions(predictions: Predictions) -> None:
     rows = []
     for row, identifier in enumerate(predictions.ids):
         columns = predictions.chosen[row].nonzero()[0]
@@ -62,7 +62,7 @@ def print_evaluation(figures: dict[str, Any]) -> None:
         print(f"{automated:.1%} are decided automatically{precision}. The target is {target}.")
 
 
-def print_explanations(explanations: "Explanations") -> None:
+def print_explanations(explanations: Explanations) -> None:
     from wholedoc.report.highlights import highlighted
 
     console, each = Console(), (highlighted(explanations), explanations.documents, explanations.evidence)
@@ -76,12 +76,12 @@ def print_explanations(explanations: "Explanations") -> None:
             for start, end, weight in passages:
                 text, page = document.text, document.page_at(start)
                 parts = text[max(start - _CONTEXT, 0) : start], text[start:end], text[end : end + _CONTEXT]
-                marked = Text.assemble(*map(_inert, parts, ("dim", "black on yellow", "dim")))
+                marked = Text.assemble(*map(_inert, parts, ("dim", "black on yellow", "dim"), strict=True))
                 table.add_row(f"{weight:.0%}", f"page {page}" if page else f"{start}-{end}", marked)
             console.print(table)
 
 
-def print_findings(findings: "Findings") -> None:
+def print_findings(findings: Findings) -> None:
     def names(answer: Any) -> str:
         values = answer if isinstance(answer, list) else [answer]
         return "" if answer is None else ", ".join(map(str, values)) or "(none)"
@@ -122,7 +122,7 @@ def print_inspection(figures: dict[str, Any]) -> None:
     _print(["", ""], [], [*facts.items(), *(("", example) for example in examples)])
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: Comparison) -> None:
     macro, rows = comparison.metric != "macro_f1", []
     for row in comparison.rows:
         cells = [row.model, f"{row.score:.3f}", "{:.3f}-{:.3f}".format(*row.interval), *[f"{row.macro_f1:.3f}"] * macro]

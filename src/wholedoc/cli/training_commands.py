@@ -61,7 +61,7 @@ def train(
     spec, repeated = planned(spec, plan)
     spec = with_defaults(spec)
 
-    def fitted() -> "TrainedModel":
+    def fitted() -> TrainedModel:
         corpus = read_corpus(data, spec.task, **asdict(columns))
         return train(spec, corpus, _read_like(corpus, valid), _texts_like(corpus, unlabelled), clock.elapsed, repeated)
 
@@ -157,7 +157,7 @@ def audit(
         log.info(f"Wrote {output}.")
 
 
-def _saved_meanwhile(trained: "TrainedModel", folder: Path, journal: "Journal") -> Path:
+def _saved_meanwhile(trained: TrainedModel, folder: Path, journal: Journal) -> Path:
     """It replaces only a model that an earlier Ctrl-C left, and only if it has had all the same work."""
     if not journal.has_interim(folder):
         place = _saved_safely(trained, folder)
@@ -170,7 +170,7 @@ def _saved_meanwhile(trained: "TrainedModel", folder: Path, journal: "Journal") 
     return place
 
 
-def _saved_safely(trained: "TrainedModel", folder: Path) -> Path:
+def _saved_safely(trained: TrainedModel, folder: Path) -> Path:
     """In the folder if it is free, or else in model-2 and so on beside it. Failing that, among temporary files."""
     places = chain([folder], (folder.with_name(f"{folder.name}-{number}") for number in count(2)))
     place = next(place for place in places if not place.exists())
@@ -184,13 +184,13 @@ def _saved_safely(trained: "TrainedModel", folder: Path) -> Path:
     return place
 
 
-def _read_like(corpus: "Corpus", path: Path | None) -> "Corpus | None":
+def _read_like(corpus: Corpus, path: Path | None) -> Corpus | None:
     from wholedoc.data.reading import read_corpus
 
     return None if path is None else read_corpus(path, corpus.task, known=corpus.labels, remembered=corpus.columns)
 
 
-def _texts_like(corpus: "Corpus", path: Path | None) -> list[Document]:
+def _texts_like(corpus: Corpus, path: Path | None) -> list[Document]:
     from wholedoc.data.reading import read_corpus
 
     return [] if path is None else [*read_corpus(path, labelled=False, remembered=corpus.columns).documents]

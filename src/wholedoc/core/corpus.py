@@ -116,7 +116,7 @@ class Corpus:
             dates=None if self.dates is None else self.dates[rows],
         )
 
-    def followed_by(self, other: "Corpus") -> Self:
+    def followed_by(self, other: Corpus) -> Self:
         """`other` must have the same label columns."""
         return replace(
             self,

@@ -99,7 +99,7 @@ def reading(folder: Path | str, fix: str = "Get a fresh copy of it.") -> Iterato
     """Reports whatever goes wrong while a folder's files are parsed as damage to the folder."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # tokenizers raises nothing more specific
         if is_out_of_memory(error):

@@ -80,7 +80,7 @@ class Labels:
     def column(self, label: Label) -> int | None:
         return self._columns.get(name_of(label))
 
-    def including(self, others: Iterable[Label]) -> "Labels":
+    def including(self, others: Iterable[Label]) -> Labels:
         """These labels in the same columns, then those of `others` that are new."""
         new = tuple(label for label in others if self.column(label) is None)
         return Labels(self.values + new, self.multi_label, self.indicator)

@@ -8,12 +8,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from wholedoc.core.digests import digest
 from wholedoc.core.errors import InputError
-
-Value = TypeVar("Value")
 
 
 class Team:
@@ -25,11 +23,11 @@ class Team:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def gathered(self, name: str, value: Value) -> list[Value]:
+    def gathered[Value](self, name: str, value: Value) -> list[Value]:
         """Each one's value, by rank."""
         return [value]
 
-    def agreed(self, name: str, value: Value) -> Value:
+    def agreed[Value](self, name: str, value: Value) -> Value:
         """The first one's value."""
         return value
 
@@ -41,7 +39,7 @@ class Team:
         if self.size > 1 and len({*self.gathered(what, digest(value))}) > 1:
             raise InputError(f"The processes differ in their {what}. Give each the same.")
 
-    def shared(self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:
+    def shared[Value](self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:
         """Each does a run of the items. All get the results in order, or else the first error."""
         return [work(slice(None))]
 

@@ -30,13 +30,13 @@ class Roles:
     id: Column | None
     paths: Collection[str] = ()  # the names of the text columns that hold the paths of documents
 
-    def within(self, table: Table) -> "Roles":
+    def within(self, table: Table) -> Roles:
         """The same columns of that piece of the source, with files in place of paths."""
         text, label, ids = (same_columns(table, some) for some in (self.text, self.label, [self.id] if self.id else []))
         text = [as_files(column, table) if column.name in self.paths else column for column in text]
         return Roles(text, label, ids[0] if ids else None)
 
-    def part(self, rows: slice) -> "Roles":
+    def part(self, rows: slice) -> Roles:
         text, label = ([column.part(rows) for column in some] for some in (self.text, self.label))
         return Roles(text, label, self.id and self.id.part(rows))
 

@@ -42,7 +42,7 @@ def _as_far_as_it_fits(parse: Callable[[str], float], cells: list[str]) -> dict[
     for cell in cells:
         try:
             read[cell] = parse(cell)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             break
     return read
 

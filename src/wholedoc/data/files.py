@@ -6,27 +6,22 @@ import io
 import lzma
 import os
 import shutil
-import sys
 import tempfile
 import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO, Any, AnyStr, Self
+from typing import IO, Any, Self
 
 import chardet
 
 from wholedoc.core.drafts import drafting, writing
 from wholedoc.core.errors import InputError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_BYTES = 4_000_000_000  # of what is held in memory
 MAX_LINE = 300_000_000  # which has room for the longest document, with every character escaped
@@ -120,7 +115,7 @@ def check_expansion(name: str, stored: int, expanded: int) -> None:
         )
 
 
-def lines_of(stream: IO[AnyStr], file: File) -> Iterator[AnyStr]:
+def lines_of[Line: (bytes, str)](stream: IO[Line], file: File) -> Iterator[Line]:
     while line := stream.readline(MAX_LINE):
         if len(line) == MAX_LINE:
             raise InputError(f"{file} has a line of {MAX_LINE:,} characters or more, which is the limit. Split it.")

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from wholedoc.core.errors import InputError
 
@@ -19,11 +19,10 @@ SECONDS, SECONDS_PER_BYTE = 30, 1e-5
 _MOST_WORKERS = 8
 _TOO_MUCH = "It took more memory or time than a file of its size is allowed, or crashed its parser."
 
-Result = TypeVar("Result")
 Job = tuple[bytes, str]  # a file's content and its format
 
 
-def isolated(parse: Callable[[bytes, str], Result], jobs: Iterable[Job]) -> Iterator[Result | InputError]:
+def isolated[Result](parse: Callable[[bytes, str], Result], jobs: Iterable[Job]) -> Iterator[Result | InputError]:
     """In order. An error's message does not name the file."""
     workers: deque[_Worker] = deque()
     try:
@@ -63,7 +62,7 @@ class _Worker:
     def result(self) -> Any:
         try:
             return pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self.stop()
             return InputError(_TOO_MUCH)
 

@@ -69,7 +69,7 @@ class Reading:
         if empty and not self.part:
             raise no_documents(self.data)
 
-    def parts(self) -> list["Reading"]:
+    def parts(self) -> list[Reading]:
         """One for each table of a folder of them, which only `pieces` takes. Otherwise, itself."""
         return [replace(self, data=path, part=name) for name, path in self._source.parts().items()] or [self]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ ENOUGH_TO_BLEND = 500
 ENOUGH_TO_PROMISE = 1000  # a precision
 FEWEST_TO_SPLIT = 10
 FOLDS = 5
-
-Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,12 @@ class Split:
             return self.once((folds, seed), lambda: [part for part in folds(self.labelled, seed) if len(part)])
         return [np.arange(len(self.valid))] if len(self.valid) else []
 
-    def sample(self, seed: int, documents: int) -> "Split":
+    def sample(self, seed: int, documents: int) -> Split:
         """With only that many to train on."""
         rows = every_label_first(self.train, np.random.default_rng(seed))[:documents]
         return Split(self.train.select(rows), self.valid, refit=False, unlabelled=self.unlabelled)
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+    def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
         """For what several models of this split have in common."""
         if key not in self._made:
             self._made[key] = make()

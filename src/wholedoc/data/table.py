@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from wholedoc.core.errors import InputError, listing
 from wholedoc.core.labels import key_of
@@ -12,8 +12,6 @@ from wholedoc.core.labels import key_of
 MAX_COLUMNS = 100_000
 
 _SAMPLE_CELLS = 200
-
-T = TypeVar("T")
 
 
 class Wanted(NamedTuple):
@@ -105,7 +103,7 @@ def chosen_sheet(name: object, sheet: str | None, sheets: Sequence[str], likely:
     return likely[0]
 
 
-def pieces(items: Iterable[T], size: Callable[[T], int], piece: int | None) -> Iterator[list[T]]:
+def pieces[T](items: Iterable[T], size: Callable[[T], int], piece: int | None) -> Iterator[list[T]]:
     """Runs of items whose sizes add up to a `piece` or a little more, or else all of them. There is one at least."""
     if not piece:
         yield [*items]

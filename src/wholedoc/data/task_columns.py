@@ -42,7 +42,7 @@ class Asked:
     options: Sequence[Column] = ()
 
     @classmethod
-    def find(cls, table: Table, task: Task, query: str | None, options: Sequence[str], taken: Sequence[str]) -> "Asked":
+    def find(cls, table: Table, task: Task, query: str | None, options: Sequence[str], taken: Sequence[str]) -> Asked:
         """`taken` are the columns that the user has given other roles."""
         if (query and task not in _QUERY_NAMES) or (options and task != "choice"):
             raise InputError("--hypothesis is for --task pair, and --question and --option are for --task choice.")
@@ -67,7 +67,7 @@ class Asked:
     def columns(self) -> list[Column]:
         return [column for column in (self.query, *self.options) if column]
 
-    def within(self, table: Table) -> "Asked":
+    def within(self, table: Table) -> Asked:
         """The same columns of that piece of the source."""
         query = self.query and same_columns(table, [self.query])[0]
         return replace(self, query=query, options=same_columns(table, self.options))
@@ -98,7 +98,7 @@ def _as_list(cell: Any) -> Any:
     """The list that a cell spells, as JSON or pandas would, or else the cell."""
     try:
         return (isinstance(cell, str) and parse_list(cell.strip())) or cell
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return cell
 
 

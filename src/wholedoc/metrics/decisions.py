@@ -92,7 +92,7 @@ class Validation:
             constant=bool((chosen == chosen[0]).all() and (truth != truth[0]).any()),
         )
 
-    def improves_on(self, other: "Validation") -> bool:
+    def improves_on(self, other: Validation) -> bool:
         """Between epochs the loss decides, since the metric of a few documents jumps about by luck."""
         return (self.constant, self.loss) < (other.constant, other.loss)
 

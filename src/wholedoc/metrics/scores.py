@@ -11,7 +11,7 @@ from wholedoc.core.spec import Metric
 CALIBRATION_BINS = 15
 
 
-def ratio(part: Floats | Ints, whole: Floats | Ints) -> Floats:
+def ratio(part: Floats | Ints | int, whole: Floats | Ints | int) -> Floats:
     """Zero where the whole is zero, as scikit-learn has it."""
     return part / np.maximum(whole, 1)
 
@@ -43,7 +43,7 @@ class Tally:
 
     @property
     def micro_f1(self) -> float:
-        return float(ratio(2 * self.hits.sum(), (self.predicted + self.support).sum()))
+        return float(ratio(2 * int(self.hits.sum()), int((self.predicted + self.support).sum())))
 
     @property
     def macro_f1(self) -> float:

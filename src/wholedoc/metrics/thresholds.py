@@ -25,11 +25,11 @@ def fit_thresholds(probabilities: Floats, truth: Bools, metric: Metric) -> Float
         "macro_f1": f1,
         "accuracy": 2 * hits - predicted,
     }
-    shared = _shrunk(_best(curve[:, None]), 0.5, support.sum(), _SHARED_HALFWAY)
+    shared = _shrunk(_best(curve[:, None]), 0.5, int(support.sum()), _SHARED_HALFWAY)
     return _shrunk(_best(gains[metric]), shared, support, _LABEL_HALFWAY)
 
 
-def _shrunk(estimate: Floats, prior: Floats | float, examples: Ints, halfway: int) -> Floats:
+def _shrunk(estimate: Floats, prior: Floats | float, examples: Ints | int, halfway: int) -> Floats:
     return prior + (estimate - prior) * examples / (examples + halfway)
 
 

@@ -89,7 +89,7 @@ def capped(documents: Sequence[Document], reader: Reader, spec: Spec) -> Sequenc
     """As far as the user's `max_tokens` lets them be read, in training and in prediction alike."""
     if spec.max_tokens is None or not documents:
         return documents
-    return [*map(Document.up_to, documents, reader.ends_of_first(spec.max_tokens, documents))]
+    return [*map(Document.up_to, documents, reader.ends_of_first(spec.max_tokens, documents), strict=True)]
 
 
 def within_cap(corpus: Corpus, reader: Reader, spec: Spec) -> Corpus:

@@ -70,7 +70,7 @@ class Summary:
         """Its lines, indented. A model that auto did not choose has none."""
         rows = [["candidate", metric, "95% interval", "training", "docs/s", ""], *(row.cells for row in self.standings)]
         first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = (["  ", name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in rows)
+        lines = (["  ", name.ljust(first), *map(str.rjust, cells, others, strict=True)] for name, *cells in rows)
         return ["  ".join(line).rstrip() for line in lines if self.standings]
 
     def verdict(self, metric: str) -> str:

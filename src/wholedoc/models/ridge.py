@@ -39,7 +39,7 @@ class Inputs(NamedTuple):
     own: Tensor
     spread: Tensor | None = None  # from a graph
 
-    def select(self, rows: Ints | slice) -> "Inputs":
+    def select(self, rows: Ints | slice) -> Inputs:
         whole = isinstance(rows, slice) and rows == slice(len(self.own))  # which scipy would copy
         return self if whole else Inputs(*(part[rows] for part in self if part is not None))
 

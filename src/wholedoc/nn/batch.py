@@ -40,7 +40,7 @@ def sections_of(segment_counts: Sequence[int], packing: Packing) -> Groups:
 
 def shaped(vectors: Tensor, documents: Sequence[Segments]) -> list[Tensor]:
     """All their segments' vectors, as each document's [rows, width], or [options, rows, width] for a choice."""
-    return [*map(_in_places, vectors.split([len(document) for document in documents]), documents)]
+    return [*map(_in_places, vectors.split([len(document) for document in documents]), documents, strict=True)]
 
 
 def _in_places(vectors: Tensor, document: Segments) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,10 +14,8 @@ from wholedoc.nn.batch import Batch
 from wholedoc.nn.block import Block
 from wholedoc.nn.groups import Groups
 
-M = TypeVar("M", bound=nn.Module)
 
-
-def sharing_weights(module: M) -> M:
+def sharing_weights[M: nn.Module](module: M) -> M:
     """A copy whose parts can be swapped or set without touching the original's."""
     return deepcopy(module, memo={id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
 

@@ -32,7 +32,7 @@ class Links:
     to_documents: sparse.csr_array
     to_words: sparse.csr_array
 
-    def __getitem__(self, rows: Ints) -> "Links":
+    def __getitem__(self, rows: Ints) -> Links:
         return Links(self.to_documents[rows], self.to_words[rows])
 
     @cached_property
@@ -108,7 +108,7 @@ class Gcn(nn.Module):
         return self.output(self._first_layer(0, self._gathered(vectors, links, settled[0])), links, settled[1])
 
     def sent(self, graph: Graph, states: States) -> States:
-        return States(*map(self._scaled, states, graph))
+        return States(*map(self._scaled, states, graph, strict=True))
 
     def received(self, graph: Graph, start: States) -> States:
         """The first layer's input at every node. No weight has a part in it, so training computes it once."""

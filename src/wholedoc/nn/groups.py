@@ -64,11 +64,11 @@ class Groups:
 
     def map(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [rows, width], by a function that keeps the shape of each group."""
-        return self.unpadded(map(function, self.padded(rows), self.masks))
+        return self.unpadded(map(function, self.padded(rows), self.masks, strict=True))
 
     def reduce(self, function: Masked, rows: Tensor) -> Tensor:
         """[rows, width] -> [groups, width], by a function that makes one vector of each group."""
-        return self.in_order(map(function, self.padded(rows), self.masks))
+        return self.in_order(map(function, self.padded(rows), self.masks, strict=True))
 
     def padded(self, rows: Tensor) -> list[Tensor]:
         """[rows, ...] -> each bucket's [groups in it, length, ...]"""

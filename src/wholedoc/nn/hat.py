@@ -75,11 +75,14 @@ class HatEncoder(TransformerEncoder):
         context = self.words.weight.new_zeros(())
         for kind, run in self._runs():
             if kind == "S":
-                buckets = map(partial(self._within, run, batch), buckets, segments.masks)
+                buckets = map(partial(self._within, run, batch), buckets, segments.masks, strict=True)
             else:
                 vectors = self._vectors(buckets := [*buckets], context, segments)
                 change = batch.sections.map(partial(self._across, run), vectors) - vectors
-                buckets, context = map(_with_first_changed, buckets, segments.by_bucket(change)), context + change
+                buckets, context = (
+                    map(_with_first_changed, buckets, segments.by_bucket(change), strict=True),
+                    context + change,
+                )
         return buckets, context
 
     def _states_without_padding(self, batch: Batch) -> tuple[Iterable[Tensor], Tensor]:
@@ -103,8 +106,8 @@ class HatEncoder(TransformerEncoder):
 
     def _vectors(self, buckets: Iterable[Tensor], context: Tensor, segments: Groups) -> Tensor:
         if self.config.pretrained_as_hat:
-            return segments.in_order(map(first, buckets, segments.masks))
-        return segments.in_order(map(masked_mean, buckets, segments.masks)) + context
+            return segments.in_order(map(first, buckets, segments.masks, strict=True))
+        return segments.in_order(map(masked_mean, buckets, segments.masks, strict=True)) + context
 
     def _within(self, run: Sequence[int], batch: Batch, tokens: Tensor, mask: Tensor | Runs) -> Tensor:
         recomputing = batch.packing.recomputing

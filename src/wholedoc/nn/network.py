@@ -103,7 +103,7 @@ class Network(nn.Module):
         if isinstance(self.pooler, EvidencePooler):
             self.pooler.most_segments.fill_(most_segments)
 
-    def of_segments(self, head: nn.Linear | MagnetHead, multi_label: bool) -> "Network":
+    def of_segments(self, head: nn.Linear | MagnetHead, multi_label: bool) -> Network:
         """A classifier of single segments, on this one's encoder and standardiser."""
         network = Network(self.encoder, PosteriorPooler(self.encoder.width, multi_label), head)
         network.standardiser = self.standardiser

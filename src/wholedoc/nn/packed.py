@@ -48,7 +48,7 @@ class Seen:
         rows = inputs.flatten(0, -2).float()
         return cls(rows.amin(0), rows.amax(0), rows.mean(0), len(rows))
 
-    def joined(self, other: "Seen") -> "Seen":
+    def joined(self, other: Seen) -> Seen:
         rows = self.rows + other.rows
         mean = self.mean.lerp(other.mean, other.rows / rows)
         return Seen(self.least.minimum(other.least), self.most.maximum(other.most), mean, rows)

@@ -63,7 +63,7 @@ def _calibration(diagnosis: Diagnosis) -> Chart:
 
 def _by_length(diagnosis: Diagnosis) -> Chart:
     bands = diagnosis.length_bands()
-    places = (np.arange(len(bands)) + 0.5) / len(bands)
+    places = [(band + 0.5) / len(bands) for band in range(len(bands))]
     lines = {
         name: [(x, diagnosis.tally(name, rows).micro_f1) for x, rows in zip(places, bands.values(), strict=True)]
         for name in diagnosis.answers

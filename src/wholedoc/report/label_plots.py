@@ -33,7 +33,7 @@ def write_label_graph(graph: LabelGraph, folder: Path, overwrite: bool = False) 
         log.info(f"Wrote {path}.")
 
 
-def plot_adjacency(graph: LabelGraph) -> "Figure":
+def plot_adjacency(graph: LabelGraph) -> Figure:
     """A heat map, with labels whose learned vectors are alike side by side."""
     order = _alike_together(graph.after)
     adjacency, named = graph.adjacency[np.ix_(order, order)], _named(len(order))
@@ -41,7 +41,7 @@ def plot_adjacency(graph: LabelGraph) -> "Figure":
     figure = _figure(side + 1, side)
     axes = figure.subplots()
     # Scaled to the links between different labels: the diagonal would outshine them.
-    limit = np.abs(adjacency[~np.eye(len(order), dtype=bool)]).max(initial=1e-6)
+    limit = float(np.abs(adjacency[~np.eye(len(order), dtype=bool)]).max(initial=1e-6))
     image = axes.imshow(adjacency, cmap="RdBu_r", vmin=-limit, vmax=limit)
     names, style = [_short(graph.names[label]) for label in order[named]], _style(len(named))
     axes.set_xticks(named, names, rotation=90, **style)
@@ -51,7 +51,7 @@ def plot_adjacency(graph: LabelGraph) -> "Figure":
     return figure
 
 
-def plot_label_vectors(graph: LabelGraph) -> "Figure":
+def plot_label_vectors(graph: LabelGraph) -> Figure:
     """Each label's place among the others, flattened to two dimensions."""
     figure, named = _figure(16, 8), _named(len(graph.names))
     panels = {"Before training: from names or descriptions": graph.before, "After training": graph.after}
@@ -65,7 +65,7 @@ def plot_label_vectors(graph: LabelGraph) -> "Figure":
     return figure
 
 
-def _figure(width: float, height: float) -> "Figure":
+def _figure(width: float, height: float) -> Figure:
     try:
         from matplotlib.figure import Figure
     except ImportError as error:

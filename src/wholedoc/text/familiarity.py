@@ -27,7 +27,7 @@ class Familiarity:
 
     @classmethod
     def fit(cls, training: Sequence[str], held_out: Sequence[str]) -> Self:
-        shuffled = [training[row] for row in np.random.default_rng(0).permutation(len(training))]
+        shuffled = [training[row] for row in np.random.default_rng(0).permutation(len(training)).tolist()]
         sample = shuffled[next(filled([*map(len, shuffled)], _MOST_CHARACTERS))]
         counts = Counter(word for text in sample for word in dict.fromkeys(words(text)))
         # In alphabetical order: in order of first appearance they would spell out the texts.

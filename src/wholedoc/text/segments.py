@@ -37,7 +37,7 @@ class Segments:
     places: Ints | None = None
 
     @classmethod
-    def joined(cls, parts: Sequence["Segments"], places: Ints | None = None) -> "Segments":
+    def joined(cls, parts: Sequence[Segments], places: Ints | None = None) -> Segments:
         ids, lengths, spans = zip(*((part.ids, part.lengths, part.spans) for part in parts), strict=True)
         return cls(np.concatenate(ids), np.concatenate(lengths), np.concatenate(spans), places)
 
@@ -49,7 +49,7 @@ class Segments:
         """The segments in each. A choice has a pass for each option, and no pass sees another."""
         return [len(self)] if self.places is None else np.unique(self.places[:, 0], return_counts=True)[1].tolist()
 
-    def asked(self, query: "Segments | None", options: Sequence["Segments"]) -> "Segments":
+    def asked(self, query: Segments | None, options: Sequence[Segments]) -> Segments:
         """Followed by the query, and again for each option. Each of those takes one row, however long it is."""
         parts, places = [], []
         for number, option in enumerate(options or [None]):
@@ -59,14 +59,14 @@ class Segments:
             places.append(np.column_stack([np.full_like(rows, number), rows]))
         return Segments.joined(parts, np.concatenate(places))
 
-    def select(self, rows: Ints) -> "Segments":
+    def select(self, rows: Ints) -> Segments:
         """The segments at `rows`, which must rise."""
         kept = np.zeros(len(self), dtype=bool)
         kept[rows] = True
         places = None if self.places is None else self.places[kept]
         return Segments(self.ids[kept.repeat(self.lengths)], self.lengths[kept], self.spans[kept], places)
 
-    def in_sections(self) -> list["Segments"]:
+    def in_sections(self) -> list[Segments]:
         ends = np.cumsum([length for count in self.passes for length in section_lengths(count)])
         return [self.select(rows) for rows in np.split(np.arange(len(self)), ends[:-1])]
 
@@ -83,11 +83,11 @@ class Segments:
         size = (tokens - self.lengths[asked].sum()) // (self.lengths.max() * len(self.passes))
         return np.flatnonzero(asked | np.isin(starts, rng.permutation(np.unique(starts[~asked]))[: max(size, 1)]))
 
-    def evenly_spaced(self, count: int) -> "Segments":
+    def evenly_spaced(self, count: int) -> Segments:
         """At most `count` segments, from the first to the last."""
         return self if count >= len(self) else self.select(evenly_spaced(count, len(self)))
 
-    def apart(self) -> list["Segments"]:
+    def apart(self) -> list[Segments]:
         """Each segment as a document of its own."""
         runs = np.split(self.ids, np.cumsum(self.lengths)[:-1])
         return [Segments(ids, self.lengths[n : n + 1], self.spans[n : n + 1]) for n, ids in enumerate(runs)]

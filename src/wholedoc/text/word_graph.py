@@ -37,7 +37,7 @@ class Sequences:
         """The text that each word is in."""
         return np.arange(len(self.lengths), dtype=np.int32).repeat(self.lengths)
 
-    def renumbered(self, numbers: Ints) -> "Sequences":
+    def renumbered(self, numbers: Ints) -> Sequences:
         """Without the words whose new number is negative."""
         kept = numbers[self.numbers] >= 0
         return Sequences(numbers[self.numbers[kept]], np.bincount(self.rows[kept], minlength=len(self.lengths)))

@@ -6,14 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from os import getpid
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from wholedoc.core.arrays import even_runs
-
-Result = TypeVar("Result")
 
 _FEWEST_TOKENS = 1024  # for a core of its own
 _MOST_TOKENS_HELD = 300_000  # by all the cores at once
@@ -22,7 +19,7 @@ _MOST_UNEVEN = 1.2  # the largest share beside the mean, past which cores would 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
-def shared_among_cores(work: Callable[[slice], Result], tokens: Sequence[int]) -> list[Result]:
+def shared_among_cores[Result](work: Callable[[slice], Result], tokens: Sequence[int]) -> list[Result]:
     """Gives each core its own run of the items. That is a fifth faster than sharing every small operation."""
     runs = even_runs(tokens, cores := torch.get_num_threads())
     shares = np.array([sum(tokens[run]) for run in runs])

@@ -16,7 +16,7 @@ from torch.distributed import all_gather_object, broadcast_object_list, new_grou
 from wholedoc.core.arrays import even_runs
 from wholedoc.core.errors import InputError, is_out_of_memory
 from wholedoc.core.spec import Device
-from wholedoc.core.team import Team, Value, alone
+from wholedoc.core.team import Team, alone
 from wholedoc.training.runtime import Runtime
 
 
@@ -32,7 +32,7 @@ class Processes(Team):
         atexit.register(state.destroy_process_group)
         self.rank, self.size, self.hosts = state.process_index, state.num_processes, new_group(backend="gloo")
 
-    def gathered(self, name: str, value: Value) -> list[Value]:
+    def gathered[Value](self, name: str, value: Value) -> list[Value]:
         calls: list[Any] = [None] * self.size
         with _in_touch():
             all_gather_object(calls, (name, value), self.hosts)
@@ -42,13 +42,13 @@ class Processes(Team):
         failures = (f"Process {rank} failed. {each}" for rank, each in enumerate(values) if isinstance(each, Exception))
         raise TeamError(next(failures, f"The processes are out of step: {', '.join(names)}. Give each the same files."))
 
-    def agreed(self, name: str, value: Value) -> Value:
+    def agreed[Value](self, name: str, value: Value) -> Value:
         self.gathered(name, None)
         with _in_touch():
             broadcast_object_list(first := [value], 0, self.hosts)
         return first[0]
 
-    def shared(self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:
+    def shared[Value](self, work: Callable[[slice], Value], loads: Sequence[int]) -> list[Value]:
         self.check_same("documents", loads)
         own = even_runs(loads, self.size)[self.rank]
         with alone():
@@ -63,7 +63,7 @@ class Processes(Team):
         for parameter, gradient in zip(parameters, sums, strict=True):
             parameter.grad = gradient.view_as(parameter)
 
-    def _each(self, name: str, work: Callable[[], Value]) -> list[Value]:
+    def _each[Value](self, name: str, work: Callable[[], Value]) -> list[Value]:
         """Everyone's result. If one fails, they all do."""
         outcome: Value | Exception
         try:

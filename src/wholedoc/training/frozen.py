@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,8 +19,6 @@ from wholedoc.text.segments import Segmenter, Segments
 from wholedoc.training.reading import read_at_once
 from wholedoc.training.runtime import Runtime, has_onednn
 
-E = TypeVar("E", bound=TransformerEncoder | WordEncoder)
-
 # int8's ranges come from this model-written text and from random tokens, and so from the weights alone. They serve
 # as well as a corpus's own text does, and nothing has to be saved or to differ between corpora in the cache.
 _SAMPLE = (
@@ -35,7 +32,7 @@ _RANDOM_LENGTHS = 1, 2, 4, 8, 16, 32, 64, 126, 126, 126, 126, 126
 
 
 @torch.no_grad()
-def frozen(encoder: E, segmenter: Segmenter, runtime: Runtime) -> E:
+def frozen[E: TransformerEncoder | WordEncoder](encoder: E, segmenter: Segmenter, runtime: Runtime) -> E:
     """A copy whose blocks' matrices are converted once, and not on every call. It shares the other weights."""
     copy = sharing_weights(encoder)
     copy.eval()

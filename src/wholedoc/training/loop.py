@@ -122,7 +122,7 @@ def _epochs(
     losses: Losses,
     examples: int,
     schedule: Schedule,
-    stepper: "Stepper",
+    stepper: Stepper,
     rng: np.random.Generator,
     clock: Deadline,
     at: Position,

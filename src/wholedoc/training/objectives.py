@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -22,13 +21,11 @@ from wholedoc.training.losses import LossFunction
 from wholedoc.training.reading import read, read_at_once, read_end_to_end
 from wholedoc.training.runtime import Runtime
 
-Input = TypeVar("Input")
-
 _SEGMENTS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
-class Examples(Generic[Input]):
+class Examples[Input]:
     inputs: Sequence[Input]
     targets: sparse.csr_array  # [answers, labels]
     answers: Ints | None = None  # the rows of `targets` for each input, if not one
@@ -36,7 +33,7 @@ class Examples(Generic[Input]):
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def first(self, count: int) -> "Examples[Input]":
+    def first(self, count: int) -> Examples[Input]:
         return Examples(self.inputs[:count], self.targets[:count])
 
     def targets_of(self, rows: Ints) -> sparse.csr_array:
@@ -53,7 +50,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Classification(ABC, Generic[Input]):
+class Classification[Input](ABC):
     task: Task
     train: Examples[Input]
     valid: Examples[Input]

@@ -143,7 +143,8 @@ class MaskedSegment(Pretext):
     def puzzle(self, example: Segments, others: Pool, rng: np.random.Generator) -> Segments:
         """The right candidate is the first, which no pass can know."""
         segments, place = example.apart(), int(rng.integers(len(example)))
-        elsewhere = (others[row] for row in rng.choice(len(others), CANDIDATES, replace=len(others) < CANDIDATES))
+        rows = rng.choice(len(others), CANDIDATES, replace=len(others) < CANDIDATES)
+        elsewhere = (others[row] for row in rows.tolist())
         sources = sorted(elsewhere, key=lambda other: np.array_equal(other.ids, example.ids))[: CANDIDATES - 1]
         candidates = [segments[place], *(source.select(rng.integers(len(source), size=1)) for source in sources)]
         segments[place] = self.blank

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 
@@ -16,8 +16,6 @@ from wholedoc.training.cores import keep_freed_memory
 
 _FLOATS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _LEAST_ROOM = 1 / 256
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -87,7 +85,7 @@ class Runtime:
         """The usual size of a batch, or less once memory has run out."""
         return max(int(batch * self.room.share), 1)
 
-    def retrying(self, work: Callable[[], Result]) -> Result:
+    def retrying[Result](self, work: Callable[[], Result]) -> Result:
         """Each time that the work runs out of GPU memory, batches are halved and it starts again."""
         while True:
             try:

@@ -85,7 +85,7 @@ def compare(
         log.info(f"{name} scores {rows[-1].score:.3f}.")  # so that an interrupted run leaves its figures
     if not rows:
         raise InputError("None of the models could be trained.")
-    majority = np.tile(majority_answer(corpus.label_counts / corpus.answers.sum()), (test.answers.sum(), 1))
+    majority = np.tile(majority_answer(corpus.label_counts / corpus.answers.sum()), (test.targets.shape[0], 1))
     rows.append(scored("majority baseline", majority))
     return Comparison(common.metric, len(test), sorted(rows, key=lambda row: -row.score), failed)
 

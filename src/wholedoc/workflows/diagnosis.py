@@ -41,7 +41,7 @@ class Diagnosis:
         if baseline := model.baseline:
             linear = replace(model, **vars(baseline), review=None, finer=())
             answers[LINEAR] = linear.predict(corpus).chosen
-        answers[MAJORITY] = np.tile(majority_answer(np.array(model.summary.frequencies)), (corpus.answers.sum(), 1))
+        answers[MAJORITY] = np.tile(majority_answer(np.array(model.summary.frequencies)), (corpus.targets.shape[0], 1))
         return {name: widened(chosen, corpus.labels) for name, chosen in answers.items()}
 
     def tally(self, name: str, rows: Bools | slice = slice(None)) -> Tally:

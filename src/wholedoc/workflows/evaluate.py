@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,6 @@ from wholedoc.core.progress import log
 from wholedoc.metrics.review import is_right
 from wholedoc.metrics.scores import Tally, calibration_error
 from wholedoc.models.trained import TrainedModel
-
-Cell = TypeVar("Cell", bound=np.generic)
 
 
 def scorable(corpus: Corpus, known: Labels) -> Corpus:
@@ -95,6 +93,6 @@ class Evaluation:
         return None if self.model.seen is None else int(known.sum())
 
 
-def widened(cells: NDArray[Cell], labels: Labels) -> NDArray[Cell]:
+def widened[Cell: np.generic](cells: NDArray[Cell], labels: Labels) -> NDArray[Cell]:
     """With a column for each label that the model never saw."""
     return np.pad(cells, ((0, 0), (0, len(labels) - cells.shape[1])))

@@ -65,7 +65,7 @@ def export(
             exported = replace(original, model=model, summary=replace(original.summary, close_calls={}), finer=())
             with saying_only(logging.ERROR):
                 agreements = {"shapes": _agreement(original, exported, _probes(exported))}
-        except (InputError, MemoryError, OSError):
+        except InputError, MemoryError, OSError:
             raise
         except Exception as error:  # the exporter's and the runtime's errors share no narrower base
             raise InputError(f"This network cannot be written as ONNX ({error!s:.300}). Nothing was saved.") from error

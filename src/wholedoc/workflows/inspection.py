@@ -36,7 +36,7 @@ def inspect(corpus: Corpus) -> dict[str, Any]:
         "characters": _spread(corpus.lengths),
         "tokens": _spread(tokens),
         "longer_than_512": int((lost > 0).sum()),
-        "lost_at_512": float(lost.sum() / max(tokens.sum(), 1)),
+        "lost_at_512": float(lost.sum() / max(int(tokens.sum()), 1)),
         "empty": [corpus.ids[row] for row in np.flatnonzero(empty).tolist()],
         "duplicates": len(asked) - len(set(asked)),
         "near_duplicates": max(len(set(exact.tolist())) - len(set(near_copies(texts).tolist())), 0),

@@ -52,7 +52,7 @@ def linear_speed(corpus: Corpus) -> float:
 @alone()
 def speed_on(model: Model, corpus: Corpus) -> float:
     """In characters a second, on a sample."""
-    rows = np.random.default_rng(0).permutation(len(corpus))[:1000]
+    rows = np.random.default_rng(0).permutation(len(corpus))[:1000].tolist()
     documents = [corpus.documents[row].up_to(_TIMED_OF_EACH) for row in rows]
     documents = documents[next(filled([document.size for document in documents], _TIMED_CHARACTERS))]
     model.scores(documents[:4])  # which packs an encoder's weights

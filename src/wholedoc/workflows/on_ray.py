@@ -48,7 +48,7 @@ class Parcel:
     error: InputError | None = None
 
     @classmethod
-    def of(cls, row: Row) -> "Parcel":
+    def of(cls, row: Row) -> Parcel:
         return pickle.loads(row["parcel"])
 
     def row(self) -> Row:

@@ -72,7 +72,7 @@ def _scored_sample(
     trained: TrainedModel, model: Rounded, corpus: Corpus, deadline: Deadline
 ) -> tuple[Sequence[Document], Floats]:
     """As many documents as there is time for, here and in the other formats."""
-    rows = np.random.default_rng(trained.spec.seed).permutation(len(corpus))[:_MOST_DOCUMENTS]
+    rows = np.random.default_rng(trained.spec.seed).permutation(len(corpus))[:_MOST_DOCUMENTS].tolist()
     waiting = capped([corpus.documents[row].up_to(_MOST_CHARACTERS) for row in rows], model.reader, trained.spec)
     clock, scores = Deadline(), []
     for part in filled([document.size for document in waiting], 8 * _MOST_CHARACTERS):

@@ -164,7 +164,7 @@ def _take_in(
 def _sized(pretext: Pretext, deadline: Deadline) -> Pretext:
     """With no more held-out examples than there is time for, and a network's standardiser fitted."""
     encoder, runtime, clock = pretext.encoder, pretext.runtime, Deadline()
-    sample = [pretext.train[row] for row in pretext.rng.permutation(len(pretext))[:64]]
+    sample = [pretext.train[row] for row in pretext.rng.permutation(len(pretext))[:64].tolist()]
     sample = sample[next(filled([len(example.ids) for example in sample], 2 * _WINDOW))]
     vectors = read_end_to_end(encoder, sample, runtime)
     speed = sum(len(example.ids) for example in sample) / clock.elapsed / pretext.passes

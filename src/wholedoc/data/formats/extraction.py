@@ -97,7 +97,7 @@ def _email(content: bytes) -> Extract:
 def _as_declared(part: Any) -> str | None:
     try:
         return part.get_content(errors="strict").replace("\r\n", "\n")
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         return None
 
 

@@ -63,7 +63,7 @@ def tabulate(body: Sequence[Row], header: Sequence[str], name: str, unit: str = 
     _check_widths(body, len(header), name)
     cells = zip(*(row.cells for row in body), strict=True)
     names = (cell.strip() or f"column {number}" for number, cell in enumerate(header, 1))
-    return Table(name, [*map(Column, names, cells)], [row.line for row in body], unit=unit)
+    return Table(name, [*map(Column, names, cells, strict=False)], [row.line for row in body], unit=unit)
 
 
 def _check_widths(body: Sequence[Row], width: int, name: str) -> None:

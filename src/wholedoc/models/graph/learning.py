@@ -33,7 +33,7 @@ class Nodes:
     def texts(self) -> list[str]:
         return [*(document.text for document in self.labelled.documents), *self.unlabelled]
 
-    def without(self, rows: Ints) -> "Nodes":
+    def without(self, rows: Ints) -> Nodes:
         kept = ~np.isin(np.arange(len(self.vectors)), rows)
         return Nodes(
             self.labelled.select(kept[: len(self.labelled)]), self.unlabelled, self.vectors[torch.from_numpy(kept)]

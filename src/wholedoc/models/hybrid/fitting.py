@@ -69,7 +69,7 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     return Fit(spec, HybridModel(encoder, words.model.with_dense_weights(), of_vectors, shares), scored, fair)
 
 
-def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline) -> "_Learner":
+def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline) -> _Learner:
     """As many documents as can be both read and learned from."""
     rng = np.random.default_rng(spec.seed)
     documents, learning = affordable(words, split, deadline.left)
@@ -115,7 +115,7 @@ class _Learner:
                 scorer, features = self._without(held_out)
                 if len(places := np.flatnonzero(np.isin(self.rows, held_out))):
                     scored.append(self.rows[places])
-                    scores.append(scorer(features[scored[-1]], self.vectors[places], self._segments(places)))
+                    scores.append(scorer(features[scored[-1]], *self._read(places)))
                 advance(done / len(rounds))
         log.info(f"Learning from the vectors took {duration(clock.elapsed)}.")
         return scorer, np.concatenate(scored), np.concatenate(scores, axis=1)
@@ -124,15 +124,16 @@ class _Learner:
         """With the TF-IDF of every row."""
         corpus, places = self.split.labelled, np.flatnonzero(~np.isin(self.rows, held_out))
         tfidf, features = features_without(held_out, self.split)
-        targets, centre = corpus.targets[self.rows[places]], self.vectors[places].mean(0)
-        inputs = Inputs(features[self.rows[places]], unit(self.vectors[places] - centre))
+        vectors, segments = self._read(places)
+        targets, centre = corpus.targets[self.rows[places]], vectors.mean(0)
+        inputs = Inputs(features[self.rows[places]], unit(vectors - centre))
         landmarks = min(max(_KERNEL_CELLS // len(places), _FEWEST_LANDMARKS), LANDMARKS)
         ridge = Ridge.fit(tfidf, inputs, targets.toarray(), np.ones(len(places)), _MIX, landmarks)
-        evidence = Evidence.fit(self._segments(places), targets, corpus.labels.multi_label, self.most_segments)
+        evidence = Evidence.fit(segments, targets, corpus.labels.multi_label, self.most_segments)
         return VectorScorer(centre, ridge, evidence, corpus.labels.multi_label), features
 
-    def _segments(self, places: Ints) -> list[Tensor]:
-        return [self.segments[place] for place in places]
+    def _read(self, places: Ints) -> tuple[Tensor, list[Tensor]]:
+        return self.vectors[torch.from_numpy(places)], [self.segments[place] for place in places]
 
 
 def _weighed(scores: Floats, held_out: Corpus) -> tuple[Floats, Floats]:

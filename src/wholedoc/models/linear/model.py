@@ -49,7 +49,7 @@ class LinearModel:
         margins = (products.toarray() if sparse.issparse(products) else products) + self.bias
         return self.head.scores(margins) if self.head else margins
 
-    def with_dense_weights(self) -> "LinearModel":
+    def with_dense_weights(self) -> LinearModel:
         return self if isinstance(self.weights, np.ndarray) else replace(self, weights=self.weights.toarray())
 
     def save(self, folder: Path) -> None:

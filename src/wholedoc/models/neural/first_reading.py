@@ -169,7 +169,7 @@ class Reader:
             return 0, 0
         affordable = self.speed * seconds if seconds else 0
         fewest = lengths.min() * first if whole else _FEWEST_CHARACTERS
-        share = min(max(affordable if whole else fair_share(lengths, affordable), fewest), lengths.max())
+        share = min(max(affordable if whole else fair_share(lengths, affordable), fewest), lengths.max().item())
         costs = np.where(lengths > share, 0 if whole else share, lengths)
         batches = current_team().size * (1 if self.runtime.device.type == "cpu" else _BATCHES_ON_A_GPU)
         return next(filled(costs, min(batches * self.runtime.batch_characters, affordable))).stop, share
@@ -195,7 +195,9 @@ class Reader:
         matrices: list[Tensor] = []
         for part, segments in segmented(self.segmenter, [documents[row] for row in unread], self.runtime):
             totals |= zip(unread[part], map(len, segments), strict=True)
-            samples = map(Segments.evenly_spaced, segments, (affordable(row, totals[row]) for row in unread[part]))
+            samples = map(
+                Segments.evenly_spaced, segments, (affordable(row, totals[row]) for row in unread[part]), strict=True
+            )
             matrices += _in_memory(read(self.encoder, [*samples], self.runtime))
         fresh, counts = dict(zip(unread, matrices, strict=True)), {row: affordable(row, totals[row]) for row in rows}
         if self.cache:

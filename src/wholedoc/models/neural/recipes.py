@@ -120,7 +120,7 @@ def _apart(documents: Examples[Tensor]) -> Examples[Tensor]:
     """Segments as examples of their own, with their document's labels. No one document floods the rest."""
     counts = np.array([len(vectors) for vectors in documents.inputs])
     kept = np.minimum(counts, max(fair_share(counts, _MOST_SINGLE_VECTORS), 1)).astype(int)
-    places = map(evenly_spaced, kept, counts)
+    places = map(evenly_spaced, kept.tolist(), counts.tolist(), strict=True)
     segments = [row for vectors, rows in zip(documents.inputs, places, strict=True) for row in vectors[rows].split(1)]
     return Examples(segments, documents.targets[np.arange(len(counts)).repeat(kept)])
 
