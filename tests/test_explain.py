@@ -53,6 +53,12 @@ def test_the_strongest_passages_come_first(model):
         load(model).explain([text], passages=0)
 
 
+@pytest.mark.parametrize(("sentences", "kept"), [(6, 6), (10, 7), (100, 20)])
+def test_passages_take_a_fifth_of_a_text_or_300_characters(model, sentences, kept):
+    text = " ".join(["The levy and the levy of this levy deed."] * sentences)  # of 40 characters each
+    assert len(load(model).explain([text], passages=1000)[0]["evidence"]["tax"]) == kept
+
+
 def test_an_explanation_is_its_prediction_whatever_it_is_batched_with(model):
     clf, texts = load(model), [*toys.multi_label(12, seed=4)[0], "", " \n"]
     together = clf.explain(texts)

@@ -20,6 +20,7 @@ from wholedoc.models.trained import TrainedModel
 from wholedoc.text.passages import passages
 
 _FAINTEST = 0.2  # of the strongest passage's weight
+_MOST_MARKED, _ALWAYS_ROOM = 0.2, 300  # a share of the text, or characters. Much more would point at nothing
 _LEAST_LIFT = 0.2  # in log odds. Words that the model never saw get about so much from its offsets
 _AT_ONCE = 20_000_000  # characters and scores
 
@@ -53,7 +54,11 @@ def _evidence(
     support = (lifts - _LEAST_LIFT).clip(min=0) * np.sqrt(ends - starts)
     order = np.lexsort((-support, groups))
     firsts = np.searchsorted(groups[order], groups[order])
-    kept = order[(np.arange(len(order)) - firsts < most) & (support[order] > _FAINTEST * support[order[firsts]])]
+    ranks, lengths = np.arange(len(order)) - firsts, (ends - starts)[order]
+    marked = np.cumsum(lengths) - (np.cumsum(lengths) - lengths)[firsts]  # by this passage and the stronger ones
+    room = np.array([max(_MOST_MARKED * len(document.text), _ALWAYS_ROOM) for document in documents])[owners[order]]
+    strong = support[order] > _FAINTEST * support[order[firsts]]
+    kept = order[strong & (ranks < most) & ((marked <= room) | (ranks == 0))]
     weights = support[kept] / np.bincount(groups, support)[groups[kept]]
     found = (each.tolist() for each in (owners[kept], columns[kept], starts[kept], ends[kept], weights))
     for owner, column, *passage in zip(*found, strict=True):
