@@ -17,7 +17,7 @@ pytest.importorskip("ray.data")
 
 # Small parcels, so that every worker has several, and each takes a moment, so that a kill falls on one.
 COMMAND = """
-import time
+import sys, time
 from wholedoc.cli import main
 from wholedoc.workflows import on_ray
 
@@ -27,7 +27,7 @@ def slowly(self, row, real=on_ray._Worker.__call__):
 
 on_ray._Worker = type("_Worker", (on_ray._Worker,), {"__call__": slowly})
 on_ray._CPU_CHARACTERS = 1000
-main()
+main(sys.argv[1:])
 """
 
 

@@ -29,6 +29,8 @@ def _run(arguments: Sequence[str] | None) -> int:
         return 141
     except (CycloptsError, InputError, OSError) as error:
         log.error(f"error: {error}")
+        if isinstance(error.__cause__, OSError):  # the files that a failed write left open fail again as they are freed
+            sys.unraisablehook = lambda _: None
         return 2
     except KeyboardInterrupt:
         log.error("Interrupted.")

@@ -169,7 +169,7 @@ class Segmenter:
 
     def _segments(self, document: Document, tokens: Tokens) -> Segments:
         # Each token reaches to the start of the next, so spans cover white space too.
-        edges = np.append(tokens.starts, len(document.text))
+        edges = np.concatenate([tokens.starts, [len(document.text)]])
         runs, spans, places = [], [], []
         for part, (start, end) in enumerate([(0, len(document.text))] if self.cut == "first" else document.parts):
             first, last = _tokens_at([start, end], tokens, document.text)

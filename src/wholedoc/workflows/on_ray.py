@@ -69,7 +69,8 @@ def results_on_ray(
     if (data := Path(stream.reading.data).expanduser()) == Path("-") or data.is_fifo():
         raise InputError("Ray's workers cannot read a pipe. Give a file or a folder.")
     parts, network = replace(stream.reading, data=data.absolute()).parts(), isinstance(stream.trained.model, Rounded)
-    with _connected(address) as ray:
+    # Until it has shut down, Ray prints its troubles, which would fall among the results.
+    with redirect_stdout(sys.stderr), _connected(address) as ray:
         gpus = int(ray.cluster_resources().get("GPU", 0)) if network and device != "cpu" else 0
         workers = gpus or max(int(ray.cluster_resources().get("CPU", 0)), 1)
         log.info(f"Ray has {workers:,} {'GPU' if gpus else 'CPU'} worker(s), for {len(parts):,} source(s).")
@@ -161,8 +162,7 @@ def _connected(address: str) -> Iterator[Any]:
         context.target_max_block_size = 1  # byte, so that each parcel is handed on as soon as it is made
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # nothing else limits the retries yet
-        with redirect_stdout(sys.stderr):  # where Ray prints its troubles, which would fall among the results
-            yield ray
+        yield ray
     except ray.exceptions.RayError as error:
         raise InputError(f"Ray could not finish the work. {error}") from error
     finally:

@@ -27,7 +27,7 @@ def one_per_label_on_shortlists(solver: Solver, targets: sparse.csc_array) -> tu
     with progress("Fitting the linear model") as advance:
         for label in range(labels):
             examples = targets.indices[targets.indptr[label] : targets.indptr[label + 1]]
-            ngrams, counts = np.unique(np.append(features[examples].indices, 0), return_counts=True)
+            ngrams, counts = np.unique(np.concatenate([features[examples].indices, [0]]), return_counts=True)
             telling = np.argsort(-relevance(counts, frequency[ngrams], len(examples), documents), kind="stable")
             ngrams = ngrams[telling[: max(_FEWEST, _FOR_EACH_EXAMPLE * len(examples))]]
             # The documents that are likeliest to be mistaken for examples. A common word would bring in them all.

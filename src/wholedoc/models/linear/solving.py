@@ -82,6 +82,7 @@ class Solver:
         arrays = features.data * scale[features.indices], columns, features.indptr
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", FutureWarning)  # liblinear is to go, but the other solvers are far slower
             model.fit(sparse.csr_array(arrays, (len(positive), used.sum())), positive)
         weights = np.zeros(len(scale), np.float32)
         weights[used] = model.coef_[0] * scale[used]
