@@ -37,7 +37,7 @@ def test_segments_cover_the_text_and_the_callers_own_get_one_vector_each(hat):
 
 
 def test_it_is_a_step_of_a_pipeline(make):
-    pipeline = make_pipeline(make(epochs=0), LogisticRegression(C=1000)).fit(*toys.single_label())
+    pipeline = make_pipeline(make(epochs=0), LogisticRegression(alpha=1e-3)).fit(*toys.single_label())
     assert pipeline.score(*toys.single_label(seed=1)) >= 0.9
 
 
