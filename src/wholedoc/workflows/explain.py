@@ -55,7 +55,8 @@ def _evidence(
     order = np.lexsort((-support, groups))
     firsts = np.searchsorted(groups[order], groups[order])
     ranks, lengths = np.arange(len(order)) - firsts, (ends - starts)[order]
-    marked = np.cumsum(lengths) - (np.cumsum(lengths) - lengths)[firsts]  # by this passage and the stronger ones
+    totals = np.cumsum(lengths)
+    marked = totals - (totals - lengths)[firsts]  # by this passage and the stronger ones
     room = np.array([max(_MOST_MARKED * len(document.text), _ALWAYS_ROOM) for document in documents])[owners[order]]
     strong = support[order] > _FAINTEST * support[order[firsts]]
     kept = order[strong & (ranks < most) & ((marked <= room) | (ranks == 0))]
