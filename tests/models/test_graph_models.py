@@ -139,7 +139,7 @@ def test_ridge_equals_the_exact_kernel_solution(monkeypatch):
     words = sparse.random_array((50, 20), density=0.3, format="csr", dtype=np.float32, random_state=rng)
     inputs = Inputs(words, unit(torch.randn(50, 6)), torch.randn(50, 3))
     truth, importance = rng.random((40, 3)) < 0.3, rng.uniform(0.3, 1, 40)
-    fitted = Ridge.fit(None, inputs.select(np.arange(40)), truth, importance, mix)
+    fitted = Ridge.fit(None, inputs.select(np.arange(40)), truth, importance[:, None], mix)
 
     fused = inputs.fused(mix.graph, torch.arange(50)).double()
     near = 2 * torch.exp(-(torch.cdist(fused, fused[:40]) ** 2)).numpy()

@@ -19,7 +19,8 @@ def test_evidence_finds_one_deciding_segment_and_more_boilerplate_does_not_wash_
     def documents(count, segments):
         return [torch.cat([torch.randn(segments, 48), cues[n % 2, None] + torch.randn(48)]) for n in range(count)]
 
-    evidence = Evidence.fit(documents(160, 30), sparse.csr_array(np.eye(2, dtype=bool)[[0, 1] * 80]), False, 31)
+    targets = sparse.csr_array(np.eye(2, dtype=bool)[[0, 1] * 80])
+    evidence = Evidence.fit(documents(160, 30), targets, np.ones((160, 1), bool), False, 31)
     assert evidence(documents(40, 30)).argmax(1).tolist() == [0, 1] * 20
     assert evidence(documents(40, 300)).argmax(1).tolist() == [0, 1] * 20
 

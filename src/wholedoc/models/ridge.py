@@ -67,6 +67,7 @@ class Ridge:
     def fit(
         cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix, most: int = LANDMARKS
     ) -> Self:
+        """`importance` is [documents, labels], or [documents, 1]. A target of none is not learned from."""
         landmarks = inputs.fused(mix.graph, torch.randperm(len(truth))[:most])
         root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))
         whitening = torch.linalg.solve_triangular(root, mix.vectors**0.5 * torch.eye(len(root)), upper=False).T
@@ -76,10 +77,12 @@ class Ridge:
         dense -= (centre := dense.mean(0))
 
         targets = _MARGIN * (2 * truth.astype(np.float32) - 1)
-        mean = np.average(targets, axis=0, weights=importance).astype(np.float32)
-        duals = _solved(inputs.tfidf, dense, (_PENALTY / importance).astype(np.float32), targets - mean)
-        of_dense, of_ngrams = dense.T @ torch.from_numpy(duals), inputs.tfidf.T @ _centred(duals)
-        bias = torch.from_numpy(mean - (inputs.tfidf @ of_ngrams).mean(axis=0)) - centre @ of_dense
+        mean, taught = _mean(targets, importance), importance > 0
+        penalties = (_PENALTY / np.where(taught, importance, 1)).astype(np.float32)
+        duals = _centred(_solved(inputs.tfidf, dense, penalties, (targets - mean) * taught, taught), taught)
+        of_dense, of_ngrams = dense.T @ torch.from_numpy(duals), inputs.tfidf.T @ duals
+        fitted = inputs.tfidf @ of_ngrams + (dense @ of_dense).numpy()
+        bias = torch.from_numpy(mean - _mean(fitted, taught)) - centre @ of_dense
         return cls(tfidf, mix.graph, landmarks, whitening @ of_dense, torch.from_numpy(of_ngrams), bias)
 
     def __call__(self, texts: Sequence[str], own: Tensor, spread: Tensor) -> Tensor:
@@ -125,19 +128,24 @@ def _kernel(some: Tensor, others: Tensor) -> Tensor:
     return torch.addmm(-others.square().sum(1), some, others.T, alpha=2).sub_(some.square().sum(1)[:, None]).exp_()
 
 
-def _centred(rows: Floats) -> Floats:
-    return rows - rows.mean(axis=0)
+def _mean(rows: Floats, weights: Floats | Bools) -> Floats:
+    return ((rows * weights).sum(axis=0) / weights.sum(axis=0).clip(min=1e-6)).astype(np.float32)
 
 
-def _solved(tfidf: sparse.csr_array, dense: Tensor, penalties: Floats, targets: Floats) -> Floats:
+def _centred(rows: Floats, taught: Bools) -> Floats:
+    return (rows - _mean(rows, taught)) * taught
+
+
+def _solved(tfidf: sparse.csr_array, dense: Tensor, penalties: Floats, targets: Floats, taught: Bools) -> Floats:
     """(K + diag(penalties))^-1 targets, by conjugate gradients, which never form the kernel K."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     def times(flat: Floats) -> Floats:
         duals = flat.reshape(targets.shape)
-        through_dense = (dense @ (dense.T @ torch.from_numpy(duals))).numpy()
         # Centred, or the words that all documents have would act as the bias, which boilerplate would then shift.
-        return (_centred(tfidf @ (tfidf.T @ _centred(duals))) + through_dense + penalties[:, None] * duals).ravel()
+        centred = _centred(duals, taught)
+        through_dense = (dense @ (dense.T @ torch.from_numpy(centred))).numpy()
+        return (_centred(tfidf @ (tfidf.T @ centred) + through_dense, taught) + penalties * duals).ravel()
 
     # All labels are solved as one system, each scaled so that a rare one is solved as closely as a common one.
     sizes = np.linalg.norm(targets, axis=0).clip(min=1e-6)

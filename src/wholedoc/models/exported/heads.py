@@ -11,8 +11,9 @@ from torch import Tensor
 from wholedoc.core.arrays import Floats
 from wholedoc.models.graph.model import GraphModel
 from wholedoc.models.hybrid.model import HybridModel
+from wholedoc.models.linear.model import GATE
 from wholedoc.models.neural.model import NeuralModel
-from wholedoc.models.ridge import Inputs, Ridge, as_logits
+from wholedoc.models.ridge import Inputs, Ridge
 from wholedoc.nn.graph import Links, States, unit
 from wholedoc.nn.groups import Groups
 from wholedoc.text.ngrams import Tfidf
@@ -39,8 +40,9 @@ def _of_hybrid(model: HybridModel) -> Head:
 
     def scores(read: Tensor, related: Tensor, groups: Groups, margins: Tensor, of_ngrams: Tensor) -> Tensor:
         own = unit(model.encoder.network.summed_up(related, groups) - scorer.centre)
-        ridge = as_logits(scorer.ridge.of_vectors(own) + of_ngrams, scorer.multi_label)
-        each = margins + torch.from_numpy(svms.bias).float(), ridge, scorer.evidence.of_segments(read, groups)
+        margins = margins + torch.from_numpy(svms.bias).float()
+        others = scorer.finished(scorer.ridge.of_vectors(own) + of_ngrams, scorer.evidence.of_segments(read, groups))
+        each = GATE.scores(margins, torch) if scorer.gated else margins, *others
         return torch.stack([share * part for share, part in zip(shares, each, strict=True)]).sum(0)
 
     tables = {"margins/ngrams": svms.weights, "of_ngrams/ngrams": scorer.ridge.of_ngrams.numpy()}

@@ -79,7 +79,7 @@ class Learner:
         def ridge(truth: Bools, mix: Mix) -> Ridge:
             importance = np.where(np.arange(len(truth)) < size, 1, GUESS_IMPORTANCE)
             mix = mix._replace(graph=1) if self.spec.fusion == "none" else mix
-            return Ridge.fit(self.tfidf, inputs.select(slice(len(truth))), truth, importance, mix)
+            return Ridge.fit(self.tfidf, inputs.select(slice(len(truth))), truth, importance[:, None], mix)
 
         if recipe.teacher:
             scores = ridge(truth, recipe.teacher).scores_of(inputs.select(slice(size, None))).numpy()

@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from wholedoc.core.arrays import filled
+from wholedoc.core.arrays import ABSENT, Bools, filled
 from wholedoc.nn.graph import unit
 from wholedoc.nn.groups import Groups, Packing
 from wholedoc.nn.pooling import soft_maximum
@@ -30,22 +30,30 @@ class Evidence:
     most_segments: Tensor  # in a training document. More boilerplate than that cannot wash a cue out
 
     @classmethod
-    def fit(cls, documents: Sequence[Tensor], targets: sparse.csr_array, multi_label: bool, most_segments: int) -> Self:
-        """Each document is its [segments, width]."""
+    def fit(
+        cls,
+        documents: Sequence[Tensor],
+        targets: sparse.csr_array,
+        taught: Bools,
+        multi_label: bool,
+        most_segments: int,
+    ) -> Self:
+        """Each document is its [segments, width]. A target that is not `taught` must be false, and is left out."""
         counts = [len(vectors) for vectors in documents]
         runs = [*filled(counts, _SEGMENTS_AT_ONCE)]
         centre = torch.stack([unit(torch.cat([*documents[run]]).float()).sum(0) for run in runs]).sum(0) / sum(counts)
         weights, bias = torch.zeros(len(centre), targets.shape[1]), prior_logits(targets, multi_label).float()
         fitted = cls(centre, weights.requires_grad_(), bias.requires_grad_(), torch.tensor(most_segments))
-        batches = [(fitted._batch(documents[run]), torch.from_numpy(targets[run].toarray()).float()) for run in runs]
+        batches = [fitted._batch(documents[run]) for run in runs]
+        truth, left_out = torch.from_numpy(targets.toarray()).float(), torch.from_numpy(~taught)
         loss = loss_named("cross-entropy", multi_label, torch.ones(targets.shape[1]))
         optimiser = torch.optim.LBFGS([weights, bias], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")
 
         def objective() -> float:
             optimiser.zero_grad()
             (total := _PENALTY / 2 * weights.square().sum()).backward()
-            for batch, truth in batches:
-                (part := loss(fitted._scores(*batch), truth)).backward()
+            for batch, run in zip(batches, runs, strict=True):
+                (part := loss(fitted._scores(*batch).masked_fill(left_out[run], ABSENT), truth[run])).backward()
                 total = total + part
             return total.item()
 

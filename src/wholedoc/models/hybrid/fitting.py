@@ -20,10 +20,11 @@ from wholedoc.data.splits import FOLDS, Split, every_label_first, interleaved_fo
 from wholedoc.metrics.calibration import fit_weights
 from wholedoc.models import Fit, linear, neural, split_within_cap
 from wholedoc.models.encoding import encoder_within
+from wholedoc.models.gate import with_gate
 from wholedoc.models.hybrid.evidence import Evidence
 from wholedoc.models.hybrid.model import HybridModel, VectorScorer
 from wholedoc.models.linear.fitting import MOST_DENSE_LABELS, features_without
-from wholedoc.models.linear.model import LinearModel
+from wholedoc.models.linear.model import GATE, LinearModel
 from wholedoc.models.neural.first_reading import Reader
 from wholedoc.models.neural.model import NeuralModel
 from wholedoc.models.ridge import LANDMARKS, Inputs, Mix, Ridge
@@ -57,7 +58,8 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         log.info(f"{spec.model}: TF-IDF and {spec.encoder}, on {encoder.runtime}.")
         capped = split_within_cap(split, encoder.reader, spec)
         words = linear.fit(fitted_to(spec, {"model": "linear", "max_tokens": None}), capped, Deadline())
-        learner = _read(spec, encoder, capped, words, deadline)
+        assert isinstance(words.model, LinearModel)
+        learner = _read(spec, encoder, capped, words, deadline, gated=words.model.head is GATE)
         validated = np.intersect1d(learner.rows[learner.rows < len(split.valid)], words.held_out)
         if not split.is_enough(len(validated)):
             log.warning("The encoder had too little time, so hybrid falls back on linear. Give more --time.")
@@ -65,11 +67,10 @@ def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
         # New documents are read whole, so only those that were can stand for them.
         of_vectors, scored, scores = learner.in_turn(capped.turns(spec.seed) if learner.whole else [validated])
     shares, fair = _weighed(np.concatenate([words.scores_for(scored)[None], scores]), split.labelled.select(scored))
-    assert isinstance(words.model, LinearModel)
     return Fit(spec, HybridModel(encoder, words.model.with_dense_weights(), of_vectors, shares), scored, fair)
 
 
-def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline) -> _Learner:
+def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: Deadline, gated: bool) -> _Learner:
     """As many documents as can be both read and learned from."""
     rng = np.random.default_rng(spec.seed)
     documents, learning = affordable(words, split, deadline.left)
@@ -83,7 +84,8 @@ def _read(spec: Spec, encoder: NeuralModel, split: Split, words: Fit, deadline: 
         np.array([*held_out.rows, *(len(split.valid) + chosen[taught.rows])]),
         held_out.vectors + taught.vectors,
     )
-    return _Learner(split, rows, encoder.pooled(segments), segments, taught.most_segments, taught.share_read == 1)
+    whole = taught.share_read == 1
+    return _Learner(split, rows, encoder.pooled(segments), segments, taught.most_segments, whole, gated)
 
 
 def affordable(words: Fit, split: Split, seconds: float) -> tuple[int, float]:
@@ -103,6 +105,7 @@ class _Learner:
     segments: list[Tensor]
     most_segments: int  # in a training document, read or not
     whole: bool
+    gated: bool  # as the SVMs are
 
     def in_turn(self, turns: list[Ints]) -> tuple[VectorScorer, Ints, Floats]:
         """The final scorer, the rows that were held out, and their [2, rows, labels] scores."""
@@ -128,9 +131,10 @@ class _Learner:
         targets, centre = corpus.targets[self.rows[places]], vectors.mean(0)
         inputs = Inputs(features[self.rows[places]], unit(vectors - centre))
         landmarks = min(max(_KERNEL_CELLS // len(places), _FEWEST_LANDMARKS), LANDMARKS)
-        ridge = Ridge.fit(tfidf, inputs, targets.toarray(), np.ones(len(places)), _MIX, landmarks)
-        evidence = Evidence.fit(segments, targets, corpus.labels.multi_label, self.most_segments)
-        return VectorScorer(centre, ridge, evidence, corpus.labels.multi_label), features
+        targets, taught = with_gate(targets) if self.gated else (targets, np.ones((len(places), 1), bool))
+        ridge = Ridge.fit(tfidf, inputs, targets.toarray(), taught.astype(np.float32), _MIX, landmarks)
+        evidence = Evidence.fit(segments, targets, taught, corpus.labels.multi_label, self.most_segments)
+        return VectorScorer(centre, ridge, evidence, corpus.labels.multi_label, self.gated), features
 
     def _read(self, places: Ints) -> tuple[Tensor, list[Tensor]]:
         return self.vectors[torch.from_numpy(places)], [self.segments[place] for place in places]

@@ -17,8 +17,9 @@ from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Spec
 from wholedoc.models import neural
 from wholedoc.models.encoding import OnEncoder, encoder_spec
+from wholedoc.models.gate import Gate
 from wholedoc.models.hybrid.evidence import Evidence
-from wholedoc.models.linear.model import LinearModel
+from wholedoc.models.linear.model import LinearModel, gate_of
 from wholedoc.models.ridge import Inputs, Ridge, as_logits
 from wholedoc.nn.graph import unit
 
@@ -31,11 +32,16 @@ class VectorScorer:
     ridge: Ridge
     evidence: Evidence
     multi_label: bool
+    gated: bool
 
     def __call__(self, features: sparse.csr_array, vectors: Tensor, segments: Sequence[Tensor]) -> Floats:
         """[2, documents, labels]"""
         scores = self.ridge.scores_of(Inputs(features, unit(vectors - self.centre)))
-        return torch.stack([as_logits(scores, self.multi_label), self.evidence(segments)]).numpy()
+        return self.finished(scores, self.evidence(segments)).numpy()
+
+    def finished(self, of_ridge: Tensor, of_evidence: Tensor) -> Tensor:
+        logits = torch.stack([as_logits(of_ridge, self.multi_label), of_evidence])
+        return Gate().scores(logits, torch) if self.gated else logits
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class HybridModel(OnEncoder):
 def load(folder: Path, spec: Spec, labels: Labels) -> HybridModel:
     arrays, ridge = load_file(folder / "hybrid.safetensors"), Ridge.load(folder)
     weights, bias, shares = (arrays.pop(name).numpy() for name in ("svm_weights", "svm_bias", "shares"))
-    of_vectors = VectorScorer(arrays.pop("mean_document"), ridge, Evidence(**arrays), labels.multi_label)
+    centre, gate = arrays.pop("mean_document"), gate_of(bias, labels)
+    of_vectors = VectorScorer(centre, ridge, Evidence(**arrays), labels.multi_label, gated=bool(gate))
     encoder = neural.load(folder, encoder_spec(spec), labels)
-    return HybridModel(encoder, LinearModel(ridge.tfidf, weights, bias), of_vectors, shares)
+    return HybridModel(encoder, LinearModel(ridge.tfidf, weights, bias, gate), of_vectors, shares)

@@ -13,12 +13,15 @@ from wholedoc.core.document import Document
 from wholedoc.core.folder import read_json, write_arrays, write_json
 from wholedoc.core.labels import Labels
 from wholedoc.core.spec import Spec
+from wholedoc.models.gate import Gate
 from wholedoc.models.linear.chain import Chain
 from wholedoc.models.linear.tree import Tree
 from wholedoc.text.ngrams import Tfidf, end_of_first
 
 _DOCUMENTS_AT_ONCE = 1000
 _SPARSE = "data", "indices", "indptr"
+
+GATE = Gate(slope=4)  # about what calibration makes of an SVM's margins
 
 
 class WordReader:
@@ -29,9 +32,9 @@ class WordReader:
 @dataclass(frozen=True)
 class LinearModel:
     tfidf: Tfidf
-    weights: Floats | sparse.csr_array  # [features, labels], or for a tree [features, nodes]
+    weights: Floats | sparse.csr_array  # [features, labels], and a column more for a gate or for each group of a tree
     bias: Floats
-    head: Chain | Tree | None = None
+    head: Chain | Tree | Gate | None = None
 
     reader = WordReader()
     contents = (
@@ -68,4 +71,8 @@ def load(folder: Path, spec: Spec, labels: Labels) -> LinearModel:
     if (weights := arrays.get("weights")) is None:
         weights = matrix = sparse.csr_array(tuple(arrays[name] for name in _SPARSE), (len(tfidf.keys), len(labels)))
         matrix.check_format()  # scipy's products trust the indices
-    return LinearModel(tfidf, weights, arrays["bias"], chain or tree)
+    return LinearModel(tfidf, weights, arrays["bias"], chain or tree or gate_of(arrays["bias"], labels))
+
+
+def gate_of(bias: Floats, labels: Labels) -> Gate | None:
+    return GATE if len(bias) > len(labels) else None

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -12,6 +12,7 @@ from scipy import sparse
 from wholedoc.core.arrays import Bools, Floats, Ints
 from wholedoc.core.progress import progress
 from wholedoc.core.spec import Spec
+from wholedoc.models.gate import has_any
 
 Line = tuple[Floats, float]  # weights and a bias
 
@@ -131,3 +132,10 @@ def one_per_label(solver: Solver, targets: sparse.csc_array, guesses: Floats | N
         weights, bias = solve(0)
         return np.outer(weights, [1, -1]).astype(np.float32), np.array([bias, -bias], np.float32)
     return solve_each(solve, range(labels), (features, labels))
+
+
+def one_per_label_behind_a_gate(solver: Solver, targets: sparse.csc_array) -> tuple[Floats, Floats]:
+    some = has_any(targets)
+    weights, bias = one_per_label(replace(solver, features=solver.features[some]), targets[some])
+    of_gate, bias_of_gate = solver(some)
+    return np.column_stack([weights, of_gate]).astype(np.float32), np.append(bias, bias_of_gate).astype(np.float32)
