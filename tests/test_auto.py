@@ -180,16 +180,18 @@ def test_with_nothing_to_hold_out_it_trusts_the_encoder(make):
 
 def climbed(monkeypatch, reading, seconds, labels=(0, 1), size=1200, linear=1):
     """The steps of a ladder on which each candidate takes just the time that it was expected to."""
-    now, done = [0.0], []
+    now, done, tried = [0.0], [], []
     monkeypatch.setattr("wholedoc.core.progress.perf_counter", lambda: now[0])
     readings = {encoder: reading * times for encoder, times in ENGLISH_ENCODERS.items()}
     monkeypatch.setattr(Ladder, "_reading_times", lambda self: readings)
     split = hold_out(Corpus.of(["x" * 100] * size, [labels[n % len(labels)] for n in range(size)]), 0)
-    for step in Ladder(Spec(), split, Deadline(seconds), done):
+    for step in Ladder(Spec(), split, Deadline(seconds), tried):
         spent = readings.get(step.settings.get("encoder"), linear) * (3 if step.settings["model"] == "hat" else 1)
+        spent *= (step.documents + len(split.valid)) / size if step.documents else 1
         now[0] += spent
         fit = Fit(fitted_to(Spec(), step.settings), None, np.arange(9), np.zeros((9, len(split.train.labels))))
         done.append(Candidate(step, fit, spent, speed=1))
+        tried[:] = [*(candidate for candidate in tried if candidate.step.settings != step.settings), done[-1]]
     return done
 
 
@@ -212,12 +214,14 @@ def test_many_labels_bring_the_label_graph(monkeypatch):
     assert climbed(monkeypatch, 30, 600, labels=[[n, n + 1] for n in range(40)])[-1].fit.spec.head == "magnet"
 
 
-@pytest.mark.parametrize(("linear", "sizes"), [(1, [200, None]), (500, [200])])
-def test_a_large_corpus_starts_with_a_sample_and_keeps_to_it_if_it_must(monkeypatch, linear, sizes):
+@pytest.mark.parametrize(("linear", "whole", "encoder"), [(1, True, True), (300, True, False), (1000, False, False)])
+def test_a_large_corpus_starts_with_a_sample_and_keeps_to_one_if_it_must(monkeypatch, linear, whole, encoder):
     monkeypatch.setattr("wholedoc.workflows.ladder._LINEAR_SPEED", 10)
-    steps = [candidate.step for candidate in climbed(monkeypatch, 5, 600, linear=linear)]
-    assert [step.documents for step in steps if step.settings["model"] == "linear"] == sizes
-    assert steps[-1].documents == sizes[-1] and steps[-1].settings["model"] != "linear"
+    done = climbed(monkeypatch, 5, 600, size=12_000, linear=linear)
+    sizes = [candidate.step.documents for candidate in done if candidate.fit.spec.model == "linear"]
+    assert sizes[0] == 200 and (sizes[-1] is None) == whole
+    assert (len(sizes) < len(done)) == encoder
+    assert sum(candidate.seconds for candidate in done) <= 600
 
 
 def judged(qualities, speeds, size=400, seed=0):

@@ -62,8 +62,7 @@ class Climb:
         spec, clock = fitted_to(self.spec, step.settings), Deadline()
         if others := [flag(name) for name, value in asdict(self.spec).items() if value and not getattr(spec, name)]:
             log.info(f"{spec.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")
-        # hybrid builds on a finished linear model, and a graph would take any time that it is given.
-        seconds = {"linear": None, "bertg": deadline.left / 2}.get(spec.model, deadline.left)
+        seconds = deadline.left / (2 if spec.model == "bertg" else 1)  # a graph would take any time that it is given
         with following(step.choices, step.name):
             fit = family_of(spec).fit(spec, split, Deadline(seconds))
             speed = by_clock("Characters a second", speed_on(fit.model, split.labelled))

@@ -27,7 +27,8 @@ FAILURES = InputError, MemoryError, RuntimeError  # the last is how torch runs o
 _LINEAR_SPEED, _LINEAR_LABELS = 1e6, 50  # characters a second that a slow machine fits so many labels' SVMs to
 _FIRST_MODEL_SECONDS = 25  # at that speed. A corpus that would take longer starts with a sample
 _FEWEST_IN_SAMPLE = 200
-_FOR_LINEAR = 0.3  # of the budget, at most
+_FOR_LINEAR = 0.8  # of the time left, at most. More documents gain more than an encoder that can read few of them
+_AFTER_LINEAR = 2  # times what it took, for hybrid to go over all the n-grams again
 _SECONDS_TO_START_A_NETWORK = 10
 _TIMED_CHARACTERS, _TIMED_OF_EACH = 50_000, 3000
 _CHARACTERS_A_TOKEN = 4
@@ -75,29 +76,25 @@ class Ladder:
     tried: Sequence[Candidate]
 
     def __iter__(self) -> Iterator[Step]:
-        sample = None  # how many training documents there is time for, if not all
         train, seconds = self.split.train, min(_FIRST_MODEL_SECONDS, self.deadline.left)
         speed = linear_speed(train)
-        if self._documents_within(seconds, speed) and (first := self._documents_within(seconds / 4, speed)):
-            yield Step({"model": "linear"}, first)
-            speed = (first * train.lengths.mean() + self.split.valid.lengths.sum()) / self.tried[0].seconds
-            sample = self._documents_within(_FOR_LINEAR * self.deadline.left, speed, fewest=first)
-        if not self.tried or sample != self.tried[0].step.documents:
-            yield Step({"model": "linear"}, sample)
-        for settings in self._networks((sample or len(train)) / len(train)):
-            yield Step(settings, sample)
-        if sample and (more := self._documents_within(self.deadline.left / 2, speed, fewest=sample)) != sample:
-            sample = more
-            yield Step({"model": "linear"}, sample)
-        if sample:
-            log.warning(f"There was time to learn from {sample:,} of {len(train):,} training documents.")
+        sample = self._documents_within(seconds, speed) and self._documents_within(seconds / 4, speed)
+        yield Step({"model": "linear"}, sample)
+        while sample:
+            learned = self.tried[0].step.documents or 0  # fewer, if that sample failed
+            speed = (learned * train.lengths.mean() + self.split.valid.lengths.sum()) / self.tried[0].seconds
+            more = self._documents_within(_FOR_LINEAR * self.deadline.left, speed)
+            if more and more <= sample:
+                log.warning(f"There was time to learn from {learned:,} of {len(train):,} training documents.")
+                return
+            yield Step({"model": "linear"}, sample := more)
+        yield from map(Step, self._networks())
 
-    def _networks(self, share: float) -> Iterator[dict[str, Any]]:
-        """For that share of the training documents."""
-        if not self._worth("an encoder"):
+    def _networks(self) -> Iterator[dict[str, Any]]:
+        if not self._worth("an encoder", _AFTER_LINEAR * self.tried[0].seconds):
             return
         try:
-            readings = {encoder: share * seconds for encoder, seconds in self._reading_times().items()}
+            readings = self._reading_times()
         except FAILURES as error:
             log.warning(f"Keeping the linear model, since the others need an encoder. {error}")
             return
@@ -180,8 +177,8 @@ class Ladder:
             return True
         return False
 
-    def _documents_within(self, seconds: float, speed: float, fewest: int | None = None) -> int | None:
+    def _documents_within(self, seconds: float, speed: float) -> int | None:
         """How many training documents there is time for, unless that is all of them."""
-        documents = max(seconds * speed / self.split.train.lengths.mean(), fewest or _FEWEST_IN_SAMPLE)
+        documents = max(seconds * speed / self.split.train.lengths.mean(), _FEWEST_IN_SAMPLE)
         documents = by_clock("Documents in time", min(documents, len(self.split.train)))
         return documents if documents < len(self.split.train) else None
