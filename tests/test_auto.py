@@ -187,7 +187,7 @@ def climbed(monkeypatch, reading, seconds, labels=(0, 1), size=1200, linear=1):
     split = hold_out(Corpus.of(["x" * 100] * size, [labels[n % len(labels)] for n in range(size)]), 0)
     for step in Ladder(Spec(), split, Deadline(seconds), tried):
         spent = readings.get(step.settings.get("encoder"), linear) * (3 if step.settings["model"] == "hat" else 1)
-        spent *= (step.documents + len(split.valid)) / size if step.documents else 1
+        spent *= (step.documents or len(split.train)) / len(split.train)
         now[0] += spent
         fit = Fit(fitted_to(Spec(), step.settings), None, np.arange(9), np.zeros((9, len(split.train.labels))))
         done.append(Candidate(step, fit, spent, speed=1))

@@ -82,7 +82,7 @@ class Ladder:
         yield Step({"model": "linear"}, sample)
         while sample:
             learned = self.tried[0].step.documents or 0  # fewer, if that sample failed
-            speed = (learned * train.lengths.mean() + self.split.valid.lengths.sum()) / self.tried[0].seconds
+            speed = learned * train.lengths.mean() / self.tried[0].seconds  # on the low side, for all its overheads
             more = self._documents_within(_FOR_LINEAR * self.deadline.left, speed)
             if more and more <= sample:
                 log.warning(f"There was time to learn from {learned:,} of {len(train):,} training documents.")
