@@ -82,7 +82,7 @@ def test_close_calls_and_only_they_get_the_scores_of_fp32(make, task, data, tmp_
     assert quick.probabilities != pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.skipif(FASTEST != "int8", reason="this CPU has no VNNI")
+@pytest.mark.skipif(FASTEST != "int8", reason="this CPU has no AVX2")
 def test_a_format_that_turns_decisions_is_not_used(make, monkeypatch):
     clf = make(dtype="auto", epochs=0)
     monkeypatch.setattr(Int8Block, "plus_fed_forward", lambda self, x: x + 3 * torch.randn_like(x))

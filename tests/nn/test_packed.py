@@ -5,12 +5,12 @@ import torch
 
 from wholedoc.nn import Block, attend
 from wholedoc.nn.block import ACTIVATIONS
-from wholedoc.nn.packed import Int8Block, PackedBlock, Seen
+from wholedoc.nn.packed import Int8Block, Int8Linear, Levels, PackedBlock, Seen
 from wholedoc.training.runtime import has_onednn, native_formats
 
 MASK = torch.arange(24) < torch.tensor([24, 17, 1])[:, None]
 
-needs_int8 = pytest.mark.skipif("int8" not in native_formats("cpu"), reason="this CPU has no VNNI")
+needs_int8 = pytest.mark.skipif("int8" not in native_formats("cpu"), reason="this CPU has no AVX2")
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +64,16 @@ def test_an_int8_block_follows_the_plain_one_despite_a_loud_feature_and_neuron(a
     quantised, expected = Int8Block(block, seen_by(block, sample), torch.float32), block(x)
     centre = expected.mean((0, 1))
     assert error(quantised(x) - centre, expected - centre) < 0.015
+
+
+@needs_int8
+def test_the_largest_int8_products_do_not_overflow():
+    weight = torch.cat([torch.ones(1, 64), -torch.ones(1, 64), torch.randn(30, 64)])
+    x = torch.cat([torch.full((1, 64), 255.0), 255.0 * torch.randint(2, (40, 64))])
+    levels = Levels(torch.zeros(64), torch.ones(64))
+    rounded = Int8Linear(weight, torch.zeros(32), levels, Seen.of(x), torch.float32)
+    assert error(rounded(x)[:, :2], x @ weight[:2].T) < 0.005
+    assert error(rounded(x), x @ weight.T) < 0.005
 
 
 @needs_int8

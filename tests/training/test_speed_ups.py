@@ -99,8 +99,8 @@ def test_work_is_split_only_where_it_splits_evenly_and_threads_stay_as_they_were
     ("instructions", "formats"),
     [
         (["avx2", "avx512_vnni", "avx512_bf16"], ("int8", "bf16", "fp32")),
-        (["avx2", "avx_vnni"], ("int8", "fp32")),
-        (["avx2"], ("fp32",)),
+        (["avx2"], ("int8", "fp32")),
+        (["sse4_2"], ("fp32",)),
         (["neon", "bf16"], ("fp32",)),
     ],
 )
@@ -109,5 +109,5 @@ def test_a_cpu_gets_only_the_formats_that_it_has(monkeypatch, instructions, form
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert (Runtime.choose("cpu").dtype, Runtime.choose("cpu").formats) == (formats[0], formats)
     if "int8" not in formats:
-        with pytest.raises(InputError, match="VNNI"):
+        with pytest.raises(InputError, match="AVX2"):
             Runtime.choose("cpu", "int8")

@@ -86,7 +86,9 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.levels, self.gives = levels, gives
         scaled = weight * levels.step
-        scales = scaled.abs().amax(1).clamp(min=1e-20) / 127
+        # Without VNNI, neighbouring products are added in 16 bits. So that none overflows, the weights' sums
+        # must fit in 8 too. Every CPU rounds alike, since the errors that one has measured must hold on another.
+        scales = torch.cat([scaled, scaled.unfold(1, 2, 2).sum(-1)], 1).abs().amax(1).clamp(min=1e-20) / 127
         rounded = scaled.div_(scales[:, None]).round_()
         # Exact at the mean input, so that only an input's departure from it meets the weights' rounding.
         self.bias = bias + weight @ seen.mean - scales * (rounded @ ((seen.mean - levels.lowest) / levels.step))

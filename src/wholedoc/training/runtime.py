@@ -40,7 +40,7 @@ class Runtime:
             keep_freed_memory()
         native = [one for one in native_formats(name) if can_quantise or one != "int8"]
         if dtype == "int8" and dtype not in native:
-            raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with VNNI.")
+            raise InputError("--dtype int8 is for classifying with a BERT-family encoder, on a CPU with AVX2.")
         formats: tuple[Dtype, ...] = ("fp32",) if dtype == "fp32" else tuple(native)
         return cls(torch.device(name), formats[0] if dtype == "auto" else dtype, formats)
 
@@ -108,10 +108,7 @@ def native_formats(device: str) -> list[Dtype]:
     """Fastest first. An emulated format is several times slower than fp32."""
     if device == "cuda":
         return ["bf16", "fp16", "fp32"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["fp16", "fp32"]
-    on_cpu: dict[Dtype, bool] = {
-        "int8": has_onednn(torch.float32) and _has("avx512_vnni", "avx_vnni"),  # without them, its sums saturate
-        "bf16": _has("avx512_bf16"),
-    }
+    on_cpu: dict[Dtype, bool] = {"int8": has_onednn(torch.float32), "bf16": _has("avx512_bf16")}
     return [*(dtype for dtype, there in on_cpu.items() if there and device == "cpu"), "fp32"]
 
 
