@@ -17,6 +17,7 @@ from wholedoc.core.progress import Deadline
 from wholedoc.core.spec import Spec
 from wholedoc.data.splits import hold_out
 from wholedoc.models import Fit
+from wholedoc.models import linear as linear_family
 from wholedoc.models.neural import assembly
 from wholedoc.models.trained import saved_label_graph
 from wholedoc.text.language import is_english
@@ -214,14 +215,26 @@ def test_many_labels_bring_the_label_graph(monkeypatch):
     assert climbed(monkeypatch, 30, 600, labels=[[n, n + 1] for n in range(40)])[-1].fit.spec.head == "magnet"
 
 
-@pytest.mark.parametrize(("linear", "whole", "encoder"), [(1, True, True), (300, True, False), (1000, False, False)])
-def test_a_large_corpus_starts_with_a_sample_and_keeps_to_one_if_it_must(monkeypatch, linear, whole, encoder):
+@pytest.mark.parametrize(("linear", "whole", "hybrid"), [(1, True, True), (300, True, False), (1000, False, False)])
+def test_a_large_corpus_starts_with_a_sample_and_keeps_to_one_if_it_must(monkeypatch, linear, whole, hybrid):
     monkeypatch.setattr("wholedoc.workflows.ladder._LINEAR_SPEED", 10)
     done = climbed(monkeypatch, 5, 600, size=12_000, linear=linear)
     sizes = [candidate.step.documents for candidate in done if candidate.fit.spec.model == "linear"]
     assert sizes[0] == 200 and (sizes[-1] is None) == whole
-    assert (len(sizes) < len(done)) == encoder
+    assert any(candidate.fit.spec.model == "hybrid" for candidate in done) == hybrid
     assert sum(candidate.seconds for candidate in done) <= 600
+
+
+def test_after_running_out_of_memory_on_all_the_documents_it_keeps_the_sample(make, monkeypatch, caplog):
+    def within_memory(spec, split, deadline, fit=linear_family.fit):
+        if len(split.train) > 200:
+            raise MemoryError
+        return fit(spec, split, deadline)
+
+    monkeypatch.setattr("wholedoc.workflows.ladder._LINEAR_SPEED", 10)
+    monkeypatch.setattr(linear_family, "fit", within_memory)
+    assert tried(make("auto").fit(*noisy(400))) == ["linear"]
+    assert "learn from 200 of" in caplog.text
 
 
 def judged(qualities, speeds, size=400, seed=0):
@@ -307,9 +320,11 @@ def test_a_plan_repeats_a_run_that_the_clock_cut_short(make, model, keeps_all, m
 
     monkeypatch.setattr("wholedoc.models.neural.first_reading._FEWEST_CHARACTERS", 10)
     monkeypatch.setattr("wholedoc.workflows.ladder._READINGS_TO_TUNE", 0)
+    monkeypatch.setattr("wholedoc.workflows.ladder._AFTER_LINEAR", 0)
     (texts, labels), budget = noisy(), {"auto": 90, "bertg": 20}.get(model, 40)
     ticking(1)
     (first := make(model, time=budget, epochs=3).fit(texts, labels)).save(tmp_path / "model")
+    assert model != "auto" or "hybrid" in tried(first)
     ticking(1e-6)
     for _ in "with the first run's cache", "with none":
         again = Classifier(device="cpu").fit(texts, labels, plan=tmp_path / "model")

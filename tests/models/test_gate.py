@@ -58,8 +58,15 @@ def test_behind_a_gate_the_evidence_is_that_of_the_documents_with_a_label():
     assert both(documents)[:, :3] == pytest.approx(which(documents), abs=0.02)
 
 
-def test_there_is_none_where_no_label_only_means_another_topic(make):
+def test_there_is_none_where_no_label_only_means_another_topic(make, monkeypatch):
     assert make("linear").fit(*toys.multi_label(800)).model_.model.head is None
+    monkeypatch.setattr("wholedoc.models.linear.fitting._GATED_LOSS", np.inf)
+    assert make("linear").fit(*toys.multi_label(800)).model_.model.head is GATE  # so it was tried
+
+
+@pytest.mark.parametrize("options", [{"model": "binary-relevance"}, {"solver": "logistic"}, {"time": 1e-6}])
+def test_there_is_none_in_a_named_baseline_or_without_time(make, options):
+    assert make(**{"model": "linear"} | options).fit(*rulings()).model_.model.head is None
 
 
 @pytest.mark.parametrize("model", ["linear", "hybrid"])

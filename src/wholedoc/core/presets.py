@@ -51,7 +51,7 @@ _BERTG = _FROZEN | {"graph": "diffusion", "edges": "neighbours", "fusion": "conc
 
 PRESETS = {
     "linear": Preset("linear", "An SVM for each label", _TFIDF),
-    "one-vs-rest": Preset("linear", "linear, by its usual name", _TFIDF),
+    "one-vs-rest": Preset("linear", "linear, never with a gate", _TFIDF),
     "binary-relevance": Preset("linear", "Logistic regression for each label", _TFIDF | {"solver": "logistic"}),
     "chain": Preset("linear", "Classifier chain", _TFIDF | {"head": "chain"}),
     "label-tree": Preset("linear", "Hierarchical SVM", _TFIDF | {"head": "label-tree"}),

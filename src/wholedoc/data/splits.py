@@ -52,7 +52,7 @@ class Split:
     def sample(self, seed: int, documents: int) -> Split:
         """With only that many to train on."""
         rows = every_label_first(self.train, np.random.default_rng(seed))[:documents]
-        return Split(self.train.select(rows), self.valid, refit=False, unlabelled=self.unlabelled)
+        return Split(self.train.select(rows), self.valid, refit=False)
 
     def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
         """For what several models of this split have in common."""

@@ -67,7 +67,7 @@ class Ridge:
     def fit(
         cls, tfidf: Tfidf, inputs: Inputs, truth: Bools, importance: Floats, mix: Mix, most: int = LANDMARKS
     ) -> Self:
-        """`importance` is [documents, labels], or [documents, 1]. A target of none is not learned from."""
+        """`importance` is [documents, labels], or [documents, 1]. Where it is zero, the target is ignored."""
         landmarks = inputs.fused(mix.graph, torch.randperm(len(truth))[:most])
         root = torch.linalg.cholesky(_kernel(landmarks, landmarks) + _JITTER * torch.eye(len(landmarks)))
         whitening = torch.linalg.solve_triangular(root, mix.vectors**0.5 * torch.eye(len(root)), upper=False).T

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -39,11 +38,10 @@ class Climb:
         """Takes the planned steps if there are any."""
         finishing = min(max(_TO_FINISH, _LEAST_SHARE * deadline.left), _MOST_SHARE * deadline.left)
         deadline = Deadline(deadline.left - finishing)
-        sample = cache(partial(self.split.sample, self.spec.seed))
         steps: Iterable[Step] = planned or Ladder(self.spec, self.split, deadline, self.tried)
         for step in steps:
             try:
-                candidate = self._taken(step, sample(step.documents) if step.documents else self.split, deadline)
+                candidate = self._taken(step, deadline)
             except FAILURES as error:
                 if planned or not self.tried:
                     raise
@@ -58,7 +56,8 @@ class Climb:
         if self.split.unlabelled and not any(candidate.fit.spec.graph for candidate in self.tried):
             log.warning(f"{len(self.split.unlabelled):,} unlabelled documents are left out. --model bertg uses them.")
 
-    def _taken(self, step: Step, split: Split, deadline: Deadline) -> Candidate:
+    def _taken(self, step: Step, deadline: Deadline) -> Candidate:
+        split = self.split.sample(self.spec.seed, step.documents) if step.documents else self.split
         spec, clock = fitted_to(self.spec, step.settings), Deadline()
         if others := [flag(name) for name, value in asdict(self.spec).items() if value and not getattr(spec, name)]:
             log.info(f"{spec.model} is tried without {', '.join(others)}. Name a --model to insist on a part.")

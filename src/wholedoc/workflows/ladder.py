@@ -28,7 +28,9 @@ _LINEAR_SPEED, _LINEAR_LABELS = 1e6, 50  # characters a second that a slow machi
 _FIRST_MODEL_SECONDS = 25  # at that speed. A corpus that would take longer starts with a sample
 _FEWEST_IN_SAMPLE = 200
 _FOR_LINEAR = 0.8  # of the time left, at most. More documents gain more than an encoder that can read few of them
-_AFTER_LINEAR = 2  # times what it took, for hybrid to go over all the n-grams again
+# Times what linear took, for hybrid to go over the n-grams again. It builds on a finished linear model, and one that
+# skipped anything had less than this left.
+_AFTER_LINEAR = 2
 _SECONDS_TO_START_A_NETWORK = 10
 _TIMED_CHARACTERS, _TIMED_OF_EACH = 50_000, 3000
 _CHARACTERS_A_TOKEN = 4
@@ -81,17 +83,19 @@ class Ladder:
         sample = self._documents_within(seconds, speed) and self._documents_within(seconds / 4, speed)
         yield Step({"model": "linear"}, sample)
         while sample:
-            learned = self.tried[0].step.documents or 0  # fewer, if that sample failed
-            speed = learned * train.lengths.mean() / self.tried[0].seconds  # on the low side, for all its overheads
+            last = self.tried[0]  # of a smaller sample, if that one failed
+            speed = (last.step.documents or 0) * train.lengths.mean() / last.seconds  # on the low side, with overheads
             more = self._documents_within(_FOR_LINEAR * self.deadline.left, speed)
             if more and more <= sample:
-                log.warning(f"There was time to learn from {learned:,} of {len(train):,} training documents.")
-                return
+                break
             yield Step({"model": "linear"}, sample := more)
-        yield from map(Step, self._networks())
+        if learned := self.tried[0].step.documents:
+            log.warning(f"There was time to learn from {learned:,} of {len(train):,} training documents.")
+        else:
+            yield from map(Step, self._networks())
 
     def _networks(self) -> Iterator[dict[str, Any]]:
-        if not self._worth("an encoder", _AFTER_LINEAR * self.tried[0].seconds):
+        if not self._worth("an encoder"):
             return
         try:
             readings = self._reading_times()
@@ -116,6 +120,8 @@ class Ladder:
         """The largest encoder that can read most of the text. The smallest goes first if both can read it all."""
         from wholedoc.models.hybrid.fitting import affordable
 
+        if not self._worth("hybrid", _AFTER_LINEAR * self.tried[0].seconds):
+            return
         small, *larger = readings
         _, learning = affordable(self.tried[0].fit, self.split, self.deadline.left)
         needs = {encoder: _FEWEST_READ * readings[encoder] + learning for encoder in reversed(larger)}

@@ -43,7 +43,7 @@ def check(spec: Spec, labels: Labels) -> None:
 
 def fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     """Hybrid models build on it, so a split remembers it."""
-    settings = digest(spec.head, spec.solver, spec.label_tree, spec.max_tokens, spec.seed)
+    settings = digest(spec.model, spec.head, spec.solver, spec.label_tree, spec.max_tokens, spec.seed)
     return split.once(settings, partial(_fit, spec, split, deadline))
 
 
@@ -55,11 +55,12 @@ def _fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
     gated = False
     for turn in turns:
         settled, model, features = _fit_without(turn, split, spec, gated)
-        if not held_out and _may_gate(turn, split, spec) and by_clock("A gate", deadline.left > 2 * clock.elapsed):
+        if not held_out and _may_gate(turn, split, spec) and by_clock("A gate", deadline.left > clock.elapsed):
             model = _gated_if_better(model, features, turn, split, spec)
             gated = model.head is GATE
         held_out.append(model.scores_of(features[turn]))
-        if len(turns) > 1 and not by_clock("Another fold", deadline.left > 2 * clock.elapsed / len(held_out)):
+        could_stop = len(turns) > 1 and split.is_enough(sum(map(len, held_out)))
+        if could_stop and not by_clock("Another fold", deadline.left > 2 * clock.elapsed / len(held_out)):
             break
     if split.refit and len(split.valid) and by_clock("Refitting", deadline.left > clock.elapsed / len(held_out)):
         _, model, _ = _fit_without(np.zeros(0, int), split, settled, gated, lambda: model.scores_of(features))
@@ -69,7 +70,8 @@ def _fit(spec: Spec, split: Split, deadline: Deadline) -> Fit:
 def _may_gate(held_out: Ints, split: Split, spec: Spec) -> bool:
     some = has_any(split.labelled.targets[held_out])
     enough = int(min(some.sum(), (~some).sum())) >= _FEWEST_TO_TRY_A_GATE
-    return enough and spec.head == "linear" and 1 < len(split.labelled.labels) <= SHORTLISTED_ABOVE
+    plain_svms = (spec.model, spec.head, spec.solver) == ("linear", "linear", "svm")
+    return enough and plain_svms and 1 < len(split.labelled.labels) <= SHORTLISTED_ABOVE
 
 
 def _gated_if_better(
