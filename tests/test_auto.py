@@ -320,8 +320,7 @@ def test_a_plan_repeats_a_run_that_the_clock_cut_short(make, model, keeps_all, m
 
     monkeypatch.setattr("wholedoc.models.neural.first_reading._FEWEST_CHARACTERS", 10)
     monkeypatch.setattr("wholedoc.workflows.ladder._READINGS_TO_TUNE", 0)
-    monkeypatch.setattr("wholedoc.workflows.ladder._AFTER_LINEAR", 0)
-    (texts, labels), budget = noisy(), {"auto": 90, "bertg": 20}.get(model, 40)
+    (texts, labels), budget = noisy(), {"auto": 200, "bertg": 20}.get(model, 40)
     ticking(1)
     (first := make(model, time=budget, epochs=3).fit(texts, labels)).save(tmp_path / "model")
     assert model != "auto" or "hybrid" in tried(first)
